@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import sweepscope
-from sweepscope.results.archive import ARCHIVE_VARIABLE, Archive
+from sweepscope.archive.store import ARCHIVE_VARIABLE, Archive
 
 
 def shown_archive() -> Archive:

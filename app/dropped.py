@@ -8,14 +8,14 @@ from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from app.widgets import current_address, go_to, show_notes
-from sweepscope.errors import InputError
-from sweepscope.publish.receipts import left_out_lines
+from sweepscope.ingest.filenames import NamePattern
+from sweepscope.ingest.reading import Harvest, Hints, IncompleteError, harvest
+from sweepscope.ingest.sources import sources_in
+from sweepscope.publish.text.import_summary import left_out_lines
 from sweepscope.publish.viewer import address as url
-from sweepscope.results.facts import parse_assignments
-from sweepscope.results.filenames import NamePattern
-from sweepscope.results.harvest import Harvest, Hints, IncompleteError, harvest
-from sweepscope.results.runs import Run
-from sweepscope.results.sources import sources_in
+from sweepscope.records.facts import parse_assignments
+from sweepscope.records.runs import Run
+from sweepscope.support.errors import InputError
 
 # With a space in it, no archived run can have this id.
 DROPPED = "dropped files"

@@ -3,13 +3,13 @@
 import streamlit as st
 
 from app.widgets import go_to, show_notes
-from sweepscope.errors import InputError
+from sweepscope.archive.store import Archive
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer.address import Address
 from sweepscope.publish.viewer.choices import Choices
-from sweepscope.results.archive import Archive
-from sweepscope.results.remote.inferencex import fetch_published
-from sweepscope.results.remote.workflow_runs import fetch_workflow_run
+from sweepscope.remote.inferencex import fetch_published
+from sweepscope.remote.workflow_runs import fetch_workflow_run
+from sweepscope.support.errors import InputError
 
 MOST_FETCHES_A_LINK = 5
 RETRY_AFTER_SECONDS = 60

@@ -1,5 +1,5 @@
 """The entry point: `streamlit run app/main.py`, or `sweepscope view`."""
 
-from app.frame import run
+from app.navigation import run
 
 run()

@@ -3,12 +3,13 @@
 import streamlit as st
 
 from app.widgets import show_figure, show_html, show_notes
+from sweepscope.archive.reviews import review
+from sweepscope.archive.store import Archive
 from sweepscope.publish.viewer.changes import change_figure, comparisons_of
 from sweepscope.publish.viewer.fragments import deltas_html, together_html, verdict_html
 from sweepscope.publish.viewer.scene import Scene
 from sweepscope.publish.viewer.sentences import say
-from sweepscope.results.archive import Archive
-from sweepscope.review.review import Review, review
+from sweepscope.review.review import Review
 
 
 def show_verdicts(archive: Archive, scene: Scene) -> list[Review]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 import streamlit as st
 
-from sweepscope.publish.tables import csv_text
+from sweepscope.publish.text.tables import csv_text
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer.address import Address, parse_address
 from sweepscope.publish.viewer.choices import Choices, Control

@@ -14,10 +14,10 @@ from streamlit.testing.v1 import AppTest
 
 from benchmarks.app_driving import PATIENCE, chromium, first_chart_seconds, running_app
 from benchmarks.synthetic import build_archive, run_id
-from sweepscope.publish.numbers import figure
+from sweepscope.archive.store import ARCHIVE_VARIABLE
+from sweepscope.publish.text.numbers import figure
 from sweepscope.publish.viewer import address as url
-from sweepscope.results.archive import ARCHIVE_VARIABLE
-from sweepscope.terminal import aligned
+from sweepscope.support.terminal import aligned
 
 ROOT = Path(__file__).resolve().parents[1]
 RUNS, POINTS_PER_RUN = 2000, 250

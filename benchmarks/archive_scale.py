@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.measuring import Cost, sweepscope
 from benchmarks.synthetic import rows, write_run_folders
-from sweepscope.terminal import aligned
+from sweepscope.support.terminal import aligned
 
 RUNS = (200, 2000)
 POINTS_PER_RUN = 250

@@ -8,10 +8,11 @@ import random
 import sys
 from collections.abc import Callable
 
-from sweepscope.results.archive import Archive
+from sweepscope.archive.queries import selected_series
+from sweepscope.archive.store import Archive
 from sweepscope.review.estimate import Knots, estimate, knots
-from sweepscope.review.selection import Selection, selected_series
-from sweepscope.terminal import aligned
+from sweepscope.review.selection import Selection
+from sweepscope.support.terminal import aligned
 
 FEWEST_POINTS, SLOWER = 5, 0.8
 

@@ -10,7 +10,7 @@ from benchmarks.app_driving import chromium, first_chart_seconds
 from benchmarks.measuring import sweepscope
 from benchmarks.synthetic import build_archive, run_id
 from sweepscope.publish.viewer.address import RUNS as OVERLAY
-from sweepscope.terminal import aligned
+from sweepscope.support.terminal import aligned
 
 RUNS, POINTS_PER_RUN = 200, 250
 REPEATS = 7

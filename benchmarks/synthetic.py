@@ -8,10 +8,10 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
-from sweepscope.results.archive import Archive
-from sweepscope.results.harvest import harvest
-from sweepscope.results.importing import Submission, archive_all
-from sweepscope.results.sources import sources_in
+from sweepscope.archive.store import Archive
+from sweepscope.ingest.importing import Submission, archive_all
+from sweepscope.ingest.reading import harvest
+from sweepscope.ingest.sources import sources_in
 
 MODELS = ("dsr1", "gptoss120b", "qwen3.5", "kimik2.5", "glm5")
 HARDWARE = ("h100", "h200", "b200", "b300", "mi355x")

@@ -1,7 +1,7 @@
 import click
 
-from launcher.commands import cancel, resume, run, status
-from sweepscope.terminal import HELP_FLAGS
+from sweepscope.commands.run import cancel, resume, run, status
+from sweepscope.support.terminal import HELP_FLAGS
 
 main = click.Group(
     commands=[run, status, resume, cancel],

@@ -13,19 +13,19 @@ import msgspec
 from launcher.backends import backends
 from launcher.backends.base import UnreachableError, script_of
 from launcher.backends.srtctl import apply_command
-from launcher.environment import for_runner
-from launcher.folder import RECIPE
-from launcher.journal import Journal, Ticket
-from launcher.plan import JobPlan, Plan, slug
-from launcher.privacy import Privacy
-from launcher.progress import details
-from launcher.watching import watching_backend
-from sweepscope.publish.links import review_link
-from sweepscope.publish.receipts import receipt_line
-from sweepscope.publish.review_text import review_text
-from sweepscope.results.importing import Receipt
-from sweepscope.review.review import review_runs
-from sweepscope.terminal import aligned, notice, plural, printable
+from launcher.collect.redaction import Privacy
+from launcher.plan.model import JobPlan, Plan, slug
+from launcher.script.environment import for_runner
+from launcher.state.folder import RECIPE
+from launcher.state.journal import Journal, Ticket
+from launcher.state.progress import details
+from launcher.state.watching import watching_backend
+from sweepscope.archive.reviews import review_runs
+from sweepscope.ingest.importing import Receipt
+from sweepscope.publish.text.import_summary import receipt_line
+from sweepscope.publish.text.links import review_link
+from sweepscope.publish.text.review_text import review_text
+from sweepscope.support.terminal import aligned, notice, plural, printable
 
 _FAILURES_SHOWN = 10
 

@@ -7,16 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from sweepscope.errors import InputError
-from sweepscope.publish.review_json import review_json
-from sweepscope.publish.tables import flat_records, point_record
-from sweepscope.results.archive import Archive
-from sweepscope.results.dates import parse_date
-from sweepscope.results.metrics import THROUGHPUT, interactivity, metric
-from sweepscope.results.series import Series
+from sweepscope.archive.queries import selected_series
+from sweepscope.archive.reviews import review_runs
+from sweepscope.archive.store import Archive
+from sweepscope.publish.text.review_json import review_json
+from sweepscope.publish.text.tables import flat_records, point_record
+from sweepscope.records.metrics import THROUGHPUT, interactivity, metric
+from sweepscope.records.series import Series
 from sweepscope.review import frontier as pareto
-from sweepscope.review.review import review_runs
-from sweepscope.review.selection import Selection, selected_series
+from sweepscope.review.selection import Selection
+from sweepscope.support.dates import parse_date
+from sweepscope.support.errors import InputError
 
 __all__ = ["InputError", "compare", "frontier", "points"]
 

@@ -19,8 +19,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from urllib.parse import parse_qsl, urlsplit
 
-from sweepscope.results import names
-from sweepscope.results.remote import service
+from sweepscope.catalog import names
+from sweepscope.remote import service
 
 REPOSITORY, REPOSITORY_ID = "acme/bench", 500
 HEAD = "a1b2c3d4e5f60718293a4b5c6d7e8f9012345678"

@@ -8,7 +8,7 @@ import click
 import pytest
 
 from sweepscope.commands import main
-from sweepscope.results.metrics import FAMILIES, TABLE
+from sweepscope.records.metrics import FAMILIES, TABLE
 from sweepscope.review.audit import RULES
 from tests.support import ROOT
 

@@ -12,7 +12,7 @@ from sweepscope.config.files import is_folder
 from sweepscope.config.history import Revision
 from sweepscope.config.master import Row
 from sweepscope.config.recipe import Recipe
-from sweepscope.errors import InputError
+from sweepscope.support.errors import InputError
 from validators.context import Context
 from validators.finding import Finding, Severity
 from validators.ignoring import is_ignored, with_comment_hint

@@ -4,7 +4,7 @@ import gc
 
 import click
 
-from sweepscope.terminal import aligned, notice, print_json, verb
+from sweepscope.support.terminal import aligned, notice, print_json, verb
 from validators.checking import check_paths
 from validators.finding import Severity
 from validators.output import machine, text

@@ -9,7 +9,7 @@ from sweepscope.config.checkout import Checkout
 from sweepscope.config.launch_scripts import Launch, LaunchScripts
 from sweepscope.config.master import Row
 from sweepscope.config.recipe import Recipe
-from sweepscope.config.shell.script import Word
+from sweepscope.shell.script import Word
 
 
 class Binding(NamedTuple):

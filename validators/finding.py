@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from sweepscope.config.tree import Located, Place
+from sweepscope.support.places import Located, Place
 
 
 class Severity(StrEnum):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from sweepscope.config.tree import Place
+from sweepscope.support.places import Place
 from validators.finding import Finding
 from validators.rule import all_rules
 

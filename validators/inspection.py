@@ -11,8 +11,8 @@ from sweepscope.config.checkout import Checkout
 from sweepscope.config.documents import Document, Kind
 from sweepscope.config.master import Entry, Row
 from sweepscope.config.recipe import Recipe
-from sweepscope.config.tree import ConfigError, Unknowable
 from sweepscope.config.variants import every_variant, select
+from sweepscope.support.places import ConfigError, Unknowable
 from validators.context import Binding, Context
 from validators.finding import Finding
 from validators.rule import Hook, Rule

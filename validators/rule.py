@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-from sweepscope.config.spelling import did_you_mean
-from sweepscope.errors import InputError
+from sweepscope.support.errors import InputError
+from sweepscope.support.spelling import did_you_mean
 from validators.context import Context
 from validators.finding import Fault, Severity
 

@@ -8,7 +8,7 @@ from sweepscope.config.checkout import Workspace
 from sweepscope.config.documents import Document, Kind
 from sweepscope.config.files import absolute, is_folder, yaml_files
 from sweepscope.config.variants import split_selector
-from sweepscope.errors import InputError
+from sweepscope.support.errors import InputError
 from validators.settings import Settings
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from sweepscope.config.files import is_file
-from sweepscope.config.spelling import did_you_mean
-from sweepscope.errors import InputError
+from sweepscope.support.errors import InputError
+from sweepscope.support.spelling import did_you_mean
 from validators.finding import Severity
 from validators.rule import rule_named
 

@@ -1,7 +1,7 @@
 """Eval scores."""
 
+from app.page_context import Visit
 from app.verdicts import show_verdicts
-from app.visit import Visit
 from app.widgets import show_choices, show_figure, show_notes, show_table
 from sweepscope.publish.viewer.evals import choose_scores, evals_figure, evals_table
 from sweepscope.publish.viewer.scene import choose_runs

@@ -1,6 +1,6 @@
 """An official curve over time."""
 
-from app.visit import Visit
+from app.page_context import Visit
 from app.widgets import show_choices, show_figure, show_notes, show_plot, show_table
 from sweepscope.publish.viewer.history import choose_history, trend_figure
 from sweepscope.publish.viewer.plot import table

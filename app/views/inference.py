@@ -1,8 +1,8 @@
 """The Pareto chart, with the verdict on any run drawn over it."""
 
 from app.fetching import holds_only_the_sample, offer_official_curves
+from app.page_context import Visit
 from app.verdicts import show_changes, show_verdicts
-from app.visit import Visit
 from app.widgets import show_choices, show_notes, show_plot, show_table
 from sweepscope.publish.viewer.plot import choose_plot, table
 from sweepscope.publish.viewer.scene import choose_scene, default_run

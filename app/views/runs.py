@@ -1,12 +1,12 @@
 """The archived runs, and where one of them came from."""
 
-from app.visit import Visit
+from app.page_context import Visit
 from app.widgets import show_controls, show_html, show_notes, show_table
+from sweepscope.archive.official import Official
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer.fragments import run_html, success_html
 from sweepscope.publish.viewer.run_facts import runs_table
 from sweepscope.publish.viewer.sentences import say
-from sweepscope.results.official import Official
 
 
 def show(visit: Visit) -> None:

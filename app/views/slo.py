@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from app.visit import Visit
+from app.page_context import Visit
 from app.widgets import go_to, show_choices, show_controls, show_notes, show_table
-from sweepscope.errors import InputError
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer.cheapest import Ranking, choose_ranking
 from sweepscope.publish.viewer.choices import Choices
 from sweepscope.publish.viewer.scene import choose_scene
 from sweepscope.publish.viewer.sentences import say
 from sweepscope.publish.viewer.subjects import subject_title
-from sweepscope.results.metrics import Metric
+from sweepscope.records.metrics import Metric
 from sweepscope.review.slo import Objective, parse_objectives
+from sweepscope.support.errors import InputError
 
 # Each has a field of its own. Any other objective is typed out.
 _FIELDS = (("intvty", ">="), ("p99_ttft", "<"))

@@ -5,11 +5,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from launcher.environment import for_runner
-from launcher.folder import JOB_LOG, RECIPE, SCRIPT
-from launcher.journal import Ticket
-from launcher.plan import JobPlan, Plan
-from launcher.script import SUPERVISOR, whole_script
+from launcher.plan.model import JobPlan, Plan
+from launcher.script.environment import for_runner
+from launcher.script.job_script import SUPERVISOR, whole_script
+from launcher.state.folder import JOB_LOG, RECIPE, SCRIPT
+from launcher.state.journal import Ticket
 
 
 class UnreachableError(Exception):
@@ -60,7 +60,7 @@ def script_of(job: JobPlan, key: str, tag: str) -> str:
 
 
 def write_script(ticket: Ticket, job: JobPlan) -> None:
-    supervisor = files("launcher").joinpath(SUPERVISOR).read_text()
+    supervisor = files("launcher.script").joinpath(SUPERVISOR).read_text()
     script = script_of(job, ticket.key, ticket.tag)
     ticket.folder.write({**job.files, RECIPE: job.recipe, SUPERVISOR: supervisor, SCRIPT: script})
 

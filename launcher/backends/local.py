@@ -4,10 +4,10 @@ import subprocess
 from collections.abc import Sequence
 
 from launcher.backends.base import Failure, Output, Sighting, output_of_script, write_script
-from launcher.environment import inherited
-from launcher.folder import JOB_LOG, SCRIPT
-from launcher.journal import Ticket
-from launcher.plan import JobPlan, Plan
+from launcher.plan.model import JobPlan, Plan
+from launcher.script.environment import inherited
+from launcher.state.folder import JOB_LOG, SCRIPT
+from launcher.state.journal import Ticket
 
 
 class Local:

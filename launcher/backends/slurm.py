@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 
 from launcher.backends import slurm_commands
 from launcher.backends.base import Failure, Output, Sighting, UnreachableError, output_of_script, write_script
-from launcher.environment import inherited
-from launcher.folder import ANSWER, COMPLAINT, JOB_LOG, SCRIPT, JobFolder
-from launcher.journal import UNKNOWN, Ticket
-from launcher.plan import JobPlan, Plan
+from launcher.plan.model import JobPlan, Plan
+from launcher.script.environment import inherited
+from launcher.state.folder import ANSWER, COMPLAINT, JOB_LOG, SCRIPT, JobFolder
+from launcher.state.journal import UNKNOWN, Ticket
 
 _PASSING_TROUBLE = re.compile(
     r"timed out|unable to contact|zero bytes|connection (refused|reset|failure)|communication \w+ failure"

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from launcher.backends.base import Sighting, UnreachableError
-from launcher.environment import inherited
+from launcher.script.environment import inherited
 
 _FINAL_STATES = {
     *("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY"),

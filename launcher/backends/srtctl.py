@@ -8,10 +8,10 @@ from typing import Any
 
 from launcher.backends.base import Failure, Output
 from launcher.backends.slurm import Slurm
-from launcher.environment import for_runner, inherited
-from launcher.folder import ANSWER, RECIPE, JobFolder
-from launcher.journal import Ticket
-from launcher.plan import JobPlan, Plan
+from launcher.plan.model import JobPlan, Plan
+from launcher.script.environment import for_runner, inherited
+from launcher.state.folder import ANSWER, RECIPE, JobFolder
+from launcher.state.journal import Ticket
 
 PROFILE_FILE = "srtslurm.yaml"
 _OUTPUTS = "outputs"

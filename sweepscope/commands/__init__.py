@@ -5,7 +5,7 @@ import pkgutil
 import click
 
 from sweepscope import __version__
-from sweepscope.terminal import HELP_FLAGS
+from sweepscope.support.terminal import HELP_FLAGS
 
 _VERBS: dict[str, str] = {
     # check
@@ -14,10 +14,10 @@ _VERBS: dict[str, str] = {
     "rules": "validators.commands:rules",
     # run
     "matrix": "sweepscope.commands.matrix:command",
-    "run": "launcher.commands:run",
-    "status": "launcher.commands:status",
-    "resume": "launcher.commands:resume",
-    "cancel": "launcher.commands:cancel",
+    "run": "sweepscope.commands.run:run",
+    "status": "sweepscope.commands.run:status",
+    "resume": "sweepscope.commands.run:resume",
+    "cancel": "sweepscope.commands.run:cancel",
     # archive
     "import": "sweepscope.commands.import_:command",
     "fetch": "sweepscope.commands.fetch:command",

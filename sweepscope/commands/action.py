@@ -13,15 +13,15 @@ from pathlib import Path
 
 import click
 
+from sweepscope.archive.store import Archive, checked_run_id
 from sweepscope.commands import main
-from sweepscope.errors import InputError
-from sweepscope.results.archive import Archive, checked_run_id
-from sweepscope.results.readers.document import Row
-from sweepscope.results.readers.fields import section
-from sweepscope.results.remote.github import GitHub
-from sweepscope.results.remote.pull_requests import merged_by
+from sweepscope.ingest.readers.document import Row
+from sweepscope.ingest.readers.fields import section
+from sweepscope.remote.github import GitHub
+from sweepscope.remote.pull_requests import merged_by
 from sweepscope.review.audit.run_rules import same_commit
-from sweepscope.terminal import notice
+from sweepscope.support.errors import InputError
+from sweepscope.support.terminal import notice
 
 _PUSH_TRIES = 5
 _AUTHOR = ("-c", "user.name=github-actions[bot]", "-c", "user.email=github-actions[bot]@users.noreply.github.com")

@@ -3,14 +3,14 @@ from typing import Any
 
 import click
 
-from sweepscope.publish.review_json import audit_json
-from sweepscope.publish.review_text import audit_text
-from sweepscope.results.archive import Archive
-from sweepscope.results.options import archive_option, format_option, list_option
+from sweepscope.archive.store import Archive
+from sweepscope.commands.options import archive_option, format_option, list_option
+from sweepscope.publish.text.review_json import audit_json
+from sweepscope.publish.text.review_text import audit_text
 from sweepscope.review.audit import audit
 from sweepscope.review.audit.outcome import Expectations
 from sweepscope.review.evals import PassMarks
-from sweepscope.terminal import print_json, verb
+from sweepscope.support.terminal import print_json, verb
 
 
 def expectation_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -40,7 +40,7 @@ def expectations(
     if not specs and not config_keys:
         return Expectations((), require_evals, commit, marks)
     # The config model takes longer to load than most audits take to run.
-    from sweepscope.results.plans import planned_from
+    from sweepscope.jobs.plans import planned_from
 
     return Expectations(planned_from(specs, config_keys), require_evals, commit, marks)
 

@@ -4,17 +4,18 @@ from typing import Any
 
 import click
 
+from sweepscope.archive.reviews import review_runs
+from sweepscope.archive.store import Archive
 from sweepscope.commands.audit import expectation_options, expectations
 from sweepscope.commands.fetch import github_options
-from sweepscope.errors import InputError
-from sweepscope.publish.comment import MARKER, comment_markdown
-from sweepscope.results.archive import Archive
-from sweepscope.results.options import archive_option, list_option, split_commas
-from sweepscope.results.remote.github import REPOSITORY_VARIABLE, SET_A_TOKEN, GitHub
-from sweepscope.results.remote.pull_requests import keep_comment, pull_request
-from sweepscope.results.remote.service import RemoteError, web_address
-from sweepscope.review.review import Review, review_runs
-from sweepscope.terminal import notice, printable, verb
+from sweepscope.commands.options import archive_option, list_option, split_commas
+from sweepscope.publish.text.comment import MARKER, comment_markdown
+from sweepscope.remote.github import REPOSITORY_VARIABLE, SET_A_TOKEN, GitHub
+from sweepscope.remote.pull_requests import keep_comment, pull_request
+from sweepscope.remote.service import RemoteError, web_address
+from sweepscope.review.review import Review
+from sweepscope.support.errors import InputError
+from sweepscope.support.terminal import notice, printable, verb
 
 
 @verb(

@@ -2,15 +2,16 @@ from collections.abc import Callable
 
 import click
 
-from sweepscope.publish.review_json import review_json
-from sweepscope.publish.review_markdown import review_markdown
-from sweepscope.publish.review_text import review_text
-from sweepscope.results.archive import Archive
-from sweepscope.results.options import archive_option, format_option, list_option, split_commas
+from sweepscope.archive.reviews import review_runs
+from sweepscope.archive.store import Archive
+from sweepscope.commands.options import archive_option, format_option, list_option, split_commas
+from sweepscope.publish.text.review_json import review_json
+from sweepscope.publish.text.review_markdown import review_markdown
+from sweepscope.publish.text.review_text import review_text
 from sweepscope.review.bands import parse_bands
 from sweepscope.review.comparison import VERDICTS
-from sweepscope.review.review import Review, review_runs
-from sweepscope.terminal import notice, print_json, verb
+from sweepscope.review.review import Review
+from sweepscope.support.terminal import notice, print_json, verb
 
 _OTHER_GATES: dict[str, Callable[[Review], object]] = {
     "lost-coverage": lambda review: review.lost_points,

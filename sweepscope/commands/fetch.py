@@ -3,17 +3,17 @@ from typing import Any
 
 import click
 
-from sweepscope.publish.links import run_link
-from sweepscope.publish.receipts import left_out_lines, receipt_line
-from sweepscope.results.archive import Archive
-from sweepscope.results.facts import parse_assignments
-from sweepscope.results.filenames import NamePattern
-from sweepscope.results.harvest import Hints
-from sweepscope.results.options import archive_option, list_option
-from sweepscope.results.remote import github, inferencex
-from sweepscope.results.remote.fetched import Fetched
-from sweepscope.results.remote.workflow_runs import fetch_workflow_run, split_link
-from sweepscope.terminal import example_epilog, notice, printable, verb
+from sweepscope.archive.store import Archive
+from sweepscope.commands.options import archive_option, list_option
+from sweepscope.ingest.filenames import NamePattern
+from sweepscope.ingest.reading import Hints
+from sweepscope.publish.text.import_summary import left_out_lines, receipt_line
+from sweepscope.publish.text.links import run_link
+from sweepscope.records.facts import parse_assignments
+from sweepscope.remote import github, inferencex
+from sweepscope.remote.fetched import Fetched
+from sweepscope.remote.workflow_runs import fetch_workflow_run, split_link
+from sweepscope.support.terminal import example_epilog, notice, printable, verb
 
 
 def github_options(function: Callable[..., None]) -> Callable[..., None]:

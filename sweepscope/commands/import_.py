@@ -5,20 +5,20 @@ from typing import Any
 
 import click
 
-from sweepscope.errors import InputError
-from sweepscope.publish.links import run_link
-from sweepscope.publish.receipts import doubts, left_out_lines, receipt_line
-from sweepscope.results.archive import Archive, checked_run_id
-from sweepscope.results.dates import now
-from sweepscope.results.facts import parse_assignments
-from sweepscope.results.filenames import NamePattern
-from sweepscope.results.harvest import Hints, harvest
-from sweepscope.results.importing import Submission, archive_all, by_run_folder
-from sweepscope.results.options import archive_option, date_option
-from sweepscope.results.provenance import LeftOut, Provenance
-from sweepscope.results.scrub import scrub_json
-from sweepscope.results.sources import sources_at
-from sweepscope.terminal import notice, progress, verb
+from sweepscope.archive.store import Archive, checked_run_id
+from sweepscope.commands.options import archive_option, date_option
+from sweepscope.ingest.filenames import NamePattern
+from sweepscope.ingest.importing import Submission, archive_all, by_run_folder
+from sweepscope.ingest.reading import Hints, harvest
+from sweepscope.ingest.sources import sources_at
+from sweepscope.publish.text.import_summary import doubts, left_out_lines, receipt_line
+from sweepscope.publish.text.links import run_link
+from sweepscope.records.facts import parse_assignments
+from sweepscope.records.provenance import LeftOut, Provenance
+from sweepscope.support.dates import now
+from sweepscope.support.errors import InputError
+from sweepscope.support.secrets import scrub_json
+from sweepscope.support.terminal import notice, progress, verb
 
 
 @verb(

@@ -4,20 +4,21 @@ from typing import Any
 
 import click
 
-from sweepscope.publish.numbers import MISSING, figure
-from sweepscope.publish.run_list import run_records
-from sweepscope.publish.tables import point_record, points_csv
-from sweepscope.publish.wording import for_hardware
-from sweepscope.results.archive import Archive
-from sweepscope.results.hardware import HardwareTable
-from sweepscope.results.metrics import THROUGHPUT, Metric, default_statistic, interactivity, metric
-from sweepscope.results.model import Point
-from sweepscope.results.options import archive_option, date_option, format_option, list_option
-from sweepscope.results.series import Series
+from sweepscope.archive.queries import selected_series
+from sweepscope.archive.store import Archive
+from sweepscope.catalog.hardware import HardwareTable
+from sweepscope.commands.options import archive_option, date_option, format_option, list_option
+from sweepscope.publish.text.numbers import MISSING, figure
+from sweepscope.publish.text.run_list import run_records
+from sweepscope.publish.text.tables import point_record, points_csv
+from sweepscope.publish.text.wording import for_hardware
+from sweepscope.records.metrics import THROUGHPUT, Metric, default_statistic, interactivity, metric
+from sweepscope.records.model import Point
+from sweepscope.records.series import Series
 from sweepscope.review.frontier import place
-from sweepscope.review.selection import Selection, selected_series
+from sweepscope.review.selection import Selection
 from sweepscope.review.slo import Objective, cheapest_first, parse_objectives, undecided
-from sweepscope.terminal import aligned, notice, plural, print_json, verb
+from sweepscope.support.terminal import aligned, notice, plural, print_json, verb
 
 Listed = list[tuple[Point, Series]]
 _COST = "cost_own"

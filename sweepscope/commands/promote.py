@@ -2,19 +2,19 @@ from typing import Any
 
 import click
 
+from sweepscope.archive.ledger import publishing, undoing
+from sweepscope.archive.official import Official
+from sweepscope.archive.reviews import review
+from sweepscope.archive.store import Archive
+from sweepscope.archive.writing import transaction
 from sweepscope.commands.audit import expectation_options, expectations
-from sweepscope.errors import InputError
-from sweepscope.publish.review_text import review_text
-from sweepscope.results.archive import Archive
-from sweepscope.results.dates import now
-from sweepscope.results.ledger import publishing, undoing
-from sweepscope.results.official import Official
-from sweepscope.results.options import archive_option
-from sweepscope.results.scrub import scrub_text
-from sweepscope.results.writing import transaction
+from sweepscope.commands.options import archive_option
+from sweepscope.publish.text.review_text import review_text
 from sweepscope.review.audit.outcome import Expectations
-from sweepscope.review.review import review
-from sweepscope.terminal import notice, plural, verb
+from sweepscope.support.dates import now
+from sweepscope.support.errors import InputError
+from sweepscope.support.secrets import scrub_text
+from sweepscope.support.terminal import notice, plural, verb
 
 
 @verb(

@@ -1,9 +1,9 @@
 import click
 
+from sweepscope.archive.store import Archive
+from sweepscope.commands.options import archive_option
 from sweepscope.publish.site.pages import report_html
-from sweepscope.results.archive import Archive
-from sweepscope.results.options import archive_option
-from sweepscope.terminal import printable, verb
+from sweepscope.support.terminal import printable, verb
 
 
 @verb("report", "sweepscope report cpu-no-batching --output review.html")

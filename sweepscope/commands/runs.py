@@ -2,12 +2,12 @@ from typing import Any
 
 import click
 
-from sweepscope.publish.numbers import MISSING
-from sweepscope.publish.run_list import run_records
-from sweepscope.publish.tables import csv_text
-from sweepscope.results.archive import Archive
-from sweepscope.results.options import archive_option, format_option
-from sweepscope.terminal import aligned, notice, print_json, verb
+from sweepscope.archive.store import Archive
+from sweepscope.commands.options import archive_option, format_option
+from sweepscope.publish.text.numbers import MISSING
+from sweepscope.publish.text.run_list import run_records
+from sweepscope.publish.text.tables import csv_text
+from sweepscope.support.terminal import aligned, notice, print_json, verb
 
 _COLUMNS = ("run", "date", "official", "attempts", "points", "failed", "evals", "models", "hardware", "title")
 

@@ -13,10 +13,10 @@ from sweepscope.config.documents import Kind
 from sweepscope.config.engines.base import Engine
 from sweepscope.config.files import is_folder, yaml_files
 from sweepscope.config.recipe import Recipe, Worker
-from sweepscope.config.tree import ConfigError, Unknowable
 from sweepscope.config.variants import select
-from sweepscope.errors import InputError
-from sweepscope.terminal import aligned, notice, plural, print_json, printable, verb
+from sweepscope.support.errors import InputError
+from sweepscope.support.places import ConfigError, Unknowable
+from sweepscope.support.terminal import aligned, notice, plural, print_json, printable, verb
 from validators.checking import preflight
 from validators.finding import Severity
 

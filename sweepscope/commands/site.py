@@ -3,12 +3,12 @@ from pathlib import Path
 
 import click
 
-from sweepscope.errors import InputError
+from sweepscope.archive.store import Archive
+from sweepscope.commands.options import archive_option
 from sweepscope.publish.site.folder import publish
 from sweepscope.publish.site.pages import write_site
-from sweepscope.results.archive import Archive
-from sweepscope.results.options import archive_option
-from sweepscope.terminal import notice, plural, printable, verb
+from sweepscope.support.errors import InputError
+from sweepscope.support.terminal import notice, plural, printable, verb
 
 
 @verb("site", "sweepscope site public")

@@ -6,9 +6,9 @@ import click
 from click.core import ParameterSource
 
 from app import archives
-from sweepscope.results.archive import ARCHIVE_VARIABLE, Archive
-from sweepscope.results.options import archive_option
-from sweepscope.terminal import notice, verb
+from sweepscope.archive.store import ARCHIVE_VARIABLE, Archive
+from sweepscope.commands.options import archive_option
+from sweepscope.support.terminal import notice, verb
 
 
 @verb("view", "sweepscope view --archive results --port 8600")

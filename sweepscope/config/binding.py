@@ -10,9 +10,11 @@ from sweepscope.config.documents import Document, Kind
 from sweepscope.config.files import is_file
 from sweepscope.config.master import Row
 from sweepscope.config.recipe import Recipe
-from sweepscope.config.tree import ConfigError, Located, Map, Unknowable, as_integer, with_place
+from sweepscope.config.tree import Map, with_place
 from sweepscope.config.variants import SelectorError, Variant, is_override_file, merge, select, split_selector
-from sweepscope.errors import InputError
+from sweepscope.support.errors import InputError
+from sweepscope.support.places import ConfigError, Located, Unknowable
+from sweepscope.support.values import as_integer
 
 
 class UnresolvedRecipe(ConfigError):

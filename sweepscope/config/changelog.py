@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from sweepscope.config.documents import Document
-from sweepscope.config.tree import Located, Map, Seq
+from sweepscope.config.tree import Map, Seq
+from sweepscope.support.places import Located
 
 
 class Change(NamedTuple):

@@ -9,8 +9,9 @@ from pathlib import Path
 from sweepscope.config.documents import Document, Kind, parse_document, read_document
 from sweepscope.config.files import YAML_SUFFIXES, absolute, is_file, is_folder, names_in, read_source
 from sweepscope.config.master import Entry, Row, entries_of
-from sweepscope.config.tree import ConfigError, Located, Map
+from sweepscope.config.tree import Map
 from sweepscope.config.variants import split_selector
+from sweepscope.support.places import ConfigError, Located
 
 MULTI_NODE_RECIPES = "benchmarks/multi_node/srt-slurm-recipes"
 _SINGLE_NODE_RECIPES = "benchmarks/single_node/srt-slurm-recipes"

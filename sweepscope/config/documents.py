@@ -8,8 +8,9 @@ from typing import Any
 
 from sweepscope.config.files import absolute, read_source
 from sweepscope.config.loader import Duplicate, ForeignYaml, parse
-from sweepscope.config.tree import ConfigError, Map, Seq, Source
-from sweepscope.errors import InputError
+from sweepscope.config.tree import Map, Seq
+from sweepscope.support.errors import InputError
+from sweepscope.support.places import ConfigError, Source
 
 _RECIPE_SECTIONS = {"model", "resources", "backend", "engine", "roles", "benchmark", "frontend", "slurm", "dynamo"}
 _RECIPE_FIELDS = {

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from sweepscope.config.tree import ConfigError, Place, Source
+from sweepscope.support.places import ConfigError, Place, Source
 
 MAX_BYTES = 4 * 2**20
 YAML_SUFFIXES = (".yaml", ".yml")

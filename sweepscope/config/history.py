@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sweepscope.config.files import MAX_BYTES, YAML_SUFFIXES, absolute
-from sweepscope.errors import InputError
+from sweepscope.support.errors import InputError
 
 _SUFFIXES = (*YAML_SUFFIXES, ".sh", ".sbatch", ".slurm")
 

@@ -10,11 +10,12 @@ from sweepscope.config.checkout import Checkout
 from sweepscope.config.documents import Kind
 from sweepscope.config.files import absolute, is_file, is_folder, read_source
 from sweepscope.config.master import Row
-from sweepscope.config.shell.builtins import resolved
-from sweepscope.config.shell.machine import Trace
-from sweepscope.config.shell.reader import trace
-from sweepscope.config.shell.script import UNKNOWN, Call, Script, Word
-from sweepscope.config.tree import ConfigError, Map
+from sweepscope.config.tree import Map
+from sweepscope.shell.builtins import resolved
+from sweepscope.shell.machine import Trace
+from sweepscope.shell.reader import trace
+from sweepscope.shell.script import UNKNOWN, Call, Script, Word
+from sweepscope.support.places import ConfigError
 
 PIN_NAME = re.compile(r"\w+_(COMMIT|SHA|REF|REV|REVISION|PIN|TAG|BRANCH|VERSION)")
 _ENTRY_VARIABLES = ("image", "model", "model-prefix", "precision", "framework")

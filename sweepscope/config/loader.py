@@ -20,7 +20,8 @@ from yaml.events import (
 )
 from yaml.resolver import Resolver
 
-from sweepscope.config.tree import ConfigError, Map, Place, Seq, Source
+from sweepscope.config.tree import Map, Seq
+from sweepscope.support.places import ConfigError, Place, Source
 
 MAX_DEPTH = 64
 MAX_VALUES = 500_000  # with every alias written out

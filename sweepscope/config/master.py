@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sweepscope.config.documents import Document
-from sweepscope.config.tree import Located, Map, Place, Unknowable, read_integer
+from sweepscope.config.tree import Map, read_integer
+from sweepscope.support.places import Located, Place, Unknowable
 
 FIXED = "fixed-seq-len"
 AGENTIC = "agentic-coding"

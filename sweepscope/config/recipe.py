@@ -11,9 +11,10 @@ from sweepscope.config.engines import ENGINES
 from sweepscope.config.engines.base import Deployment, Engine, Speculation
 from sweepscope.config.master import Row
 from sweepscope.config.topology import Role, Topology
-from sweepscope.config.tree import Located, Map, Place, Unknowable, plain, with_place
+from sweepscope.config.tree import Map, plain, with_place
 from sweepscope.config.variants import Variant, merge
 from sweepscope.config.workload import Load, Workload
+from sweepscope.support.places import Located, Place, Unknowable
 
 _SHORTEST_PUBLISHED = 1000
 _LARGE_NODE = 8

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sweepscope.config.tree import Located, Map, Place, Unknowable
+from sweepscope.config.tree import Map
+from sweepscope.support.places import Located, Place, Unknowable
 
 ROLES = ("prefill", "decode", "agg")
 DEFAULT_GPUS_PER_NODE = 4

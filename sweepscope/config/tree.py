@@ -1,117 +1,18 @@
 """Plain dicts and lists that remember where each of their values was written."""
 
-import math
-import re
 from collections.abc import Iterator
-from functools import cached_property
-from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from sweepscope.errors import InputError
+from sweepscope.support.places import Located, Place, Unknowable
+from sweepscope.support.values import as_integer, as_number, as_switch
 
 T = TypeVar("T")
-
-_LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")  # what libyaml counts
-_SWITCH_WORDS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
-}
-
-
-class Source:
-    """The text of one file."""
-
-    def __init__(self, path: Path, text: str) -> None:
-        self.path = path
-        self.text = text
-
-    @cached_property
-    def lines(self) -> list[str]:
-        return _LINE_BREAK.split(self.text)
-
-    @cached_property
-    def shown(self) -> str:
-        """The path as a user would type it."""
-        here = Path.cwd()
-        return (self.path.relative_to(here) if self.path.is_relative_to(here) else self.path).as_posix()
-
-    def line(self, number: int) -> str:
-        return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
-
-    @property
-    def start(self) -> "Place":
-        return Place(self, 1, 1, 0)
-
-
-class Place(NamedTuple):
-    """A stretch of one line, counted from 1. A width of 0 runs to the end of the line."""
-
-    source: Source
-    line: int
-    column: int
-    width: int
-    # How the value got to where it is used, such as a merge key or a sweep parameter.
-    via: "tuple[Place, str] | None" = None
-
-    def reached_by(self, step: "Place", how: str) -> "Place":
-        return Place(self.source, self.line, self.column, self.width, (step, how))
-
-    def __str__(self) -> str:
-        return f"{self.source.shown}:{self.line}:{self.column}"
-
-
-class Located(NamedTuple, Generic[T]):
-    """A value, its place and its key as written. A default is not `stated`, and its place is its section's."""
-
-    value: T
-    place: Place
-    key: str = ""
-    stated: bool = True
-
-    def holding(self, value: Any) -> "Located[Any]":
-        return Located(value, self.place, self.key, self.stated)
-
-
-class ConfigError(InputError):
-    """A fault that stops a file from being read any further."""
-
-    def __init__(self, place: Place, problem: str, fix: str = "") -> None:
-        super().__init__(f"{place}: {problem}" + (f". {fix}" if fix else ""))
-        self.place = place
-        self.problem = problem
-        self.fix = fix
-
-
-class Unknowable(ConfigError):
-    """A value is there but cannot be read offline. Whatever rests on it must stay unsaid."""
 
 
 class WrongType(Unknowable):
     def __init__(self, found: Located[Any], wanted: str) -> None:
         super().__init__(found.place, f"`{found.key}` must be {wanted}")
         self.found = found
-
-
-def as_integer(value: Any) -> int | None:
-    """Read a count as the loaders upstream do: digit strings count, booleans do not."""
-    if type(value) is int:
-        return value
-    number = as_number(value)
-    return None if number is None else int(number)
-
-
-def as_number(value: Any) -> float | None:
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
-        return None
-    try:
-        number = float(value)
-    except ValueError:
-        return None
-    return number if math.isfinite(number) and abs(number) < 1e18 else None
-
-
-def as_switch(value: Any) -> bool | None:
-    return _SWITCH_WORDS.get(str(value).lower()) if isinstance(value, int | str) else None
 
 
 class Seq(list[Any]):

@@ -9,8 +9,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from sweepscope.config.documents import Document
-from sweepscope.config.spelling import did_you_mean
-from sweepscope.config.tree import ConfigError, Located, Map, Place, Seq
+from sweepscope.config.tree import Map, Seq
+from sweepscope.support.places import ConfigError, Located, Place
+from sweepscope.support.spelling import did_you_mean
 
 MAX_VARIANTS = 10_000
 _MAX_WEIGHT_OF_ALL_VARIANTS = 10_000_000  # a value, or ten characters, weighs 1

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from sweepscope.config import clients
 from sweepscope.config.clients import Client
-from sweepscope.config.shell.reader import trace
-from sweepscope.config.shell.script import UNKNOWN, Call, Script, Word
-from sweepscope.config.tree import Located, Map, Seq, Unknowable, as_integer, as_number, as_switch
+from sweepscope.config.tree import Map, Seq
+from sweepscope.shell.reader import trace
+from sweepscope.shell.script import UNKNOWN, Call, Script, Word
+from sweepscope.support.places import Located, Unknowable
+from sweepscope.support.values import as_integer, as_number, as_switch
 
 _FIXED_LENGTH_TYPES = ("sa-bench", "sglang-bench", "aiperf", "router")
 _RANDOM_DATASETS = ("random", "random-ids")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from sweepscope.errors import InputError
-from sweepscope.results import names
+from sweepscope.catalog import names
+from sweepscope.support.errors import InputError
 
 _SPELLINGS = {
     "throughput": ("throughput", "tput", "tput_per_gpu"),

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from sweepscope.results.model import Curve
-from sweepscope.results.series import Series
+from sweepscope.records.model import Curve
+from sweepscope.records.series import Series
 from sweepscope.review.bands import Bands
 from sweepscope.review.coverage import Coverage, coverage
 from sweepscope.review.differences import Difference, differences

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sweepscope.results.metrics import interactivity
-from sweepscope.results.model import Point
-from sweepscope.results.series import Series
+from sweepscope.records.metrics import interactivity
+from sweepscope.records.model import Point
+from sweepscope.records.series import Series
 
 Span = tuple[float, float]
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Literal
 
-from sweepscope.results.model import AGENTIC, Point, Workload
-from sweepscope.results.series import Series
+from sweepscope.catalog.scenarios import AGENTIC
+from sweepscope.records.model import Point, Workload
+from sweepscope.records.series import Series
 from sweepscope.review.matching import Pair
 
 Kind = Literal["workload", "image", "topology", "engine argument"]

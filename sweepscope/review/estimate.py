@@ -8,8 +8,8 @@ from math import copysign, log, log1p
 from statistics import median
 from typing import NamedTuple
 
-from sweepscope.results.metrics import THROUGHPUT, interactivity, metric
-from sweepscope.results.series import Series
+from sweepscope.records.metrics import THROUGHPUT, interactivity, metric
+from sweepscope.records.series import Series
 from sweepscope.review.frontier import frontier
 from sweepscope.review.matching import share
 

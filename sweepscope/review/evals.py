@@ -6,8 +6,8 @@ from math import hypot, sqrt
 from statistics import fmean
 from typing import Literal
 
-from sweepscope.results import names
-from sweepscope.results.model import Eval
+from sweepscope.catalog import names
+from sweepscope.records.model import Eval
 
 Standing = Literal["pass", "borderline", "fail", "no mark"]
 

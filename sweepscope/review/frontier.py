@@ -5,10 +5,10 @@ from itertools import groupby
 from math import inf
 from typing import NamedTuple, TypeVar
 
-from sweepscope.results.hardware import HardwareTable
-from sweepscope.results.metrics import Metric
-from sweepscope.results.model import Point
-from sweepscope.results.series import Series
+from sweepscope.catalog.hardware import HardwareTable
+from sweepscope.records.metrics import Metric
+from sweepscope.records.model import Point
+from sweepscope.records.series import Series
 
 T = TypeVar("T")
 

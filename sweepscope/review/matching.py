@@ -7,9 +7,9 @@ from math import expm1, log, log1p
 from statistics import median
 from typing import Literal
 
-from sweepscope.results.metrics import THROUGHPUT, default_statistic
-from sweepscope.results.model import Point
-from sweepscope.results.series import Series
+from sweepscope.records.metrics import THROUGHPUT, default_statistic
+from sweepscope.records.model import Point
+from sweepscope.records.series import Series
 from sweepscope.review.bands import Bands
 
 Measure = Literal["throughput", "interactivity", "ttft"]

@@ -1,18 +1,13 @@
 """All that a reviewer is told about a run: verdicts, coverage, evals and audit."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from sweepscope.results.archive import Archive, combine
-from sweepscope.results.official import Official
-from sweepscope.results.runs import Run
-from sweepscope.results.series import newest_series
-from sweepscope.review.audit import Audit, audit
-from sweepscope.review.audit.outcome import Expectations
-from sweepscope.review.bands import bands_for
-from sweepscope.review.comparison import VERDICTS, Comparison, Verdict, compare
-from sweepscope.review.evals import EvalComparison, PassMarks, compare_eval
+from sweepscope.records.runs import Run
+from sweepscope.review.audit import Audit
+from sweepscope.review.comparison import VERDICTS, Comparison, Verdict
+from sweepscope.review.evals import EvalComparison
 
 
 @dataclass(frozen=True)
@@ -49,52 +44,3 @@ class Review:
     @property
     def audit_errors(self) -> int:
         return sum(one.count("error") for one in self.audits)
-
-
-def review_runs(
-    archive: Archive,
-    run_ids: Sequence[str],
-    against: Sequence[str] = (),
-    *,
-    bands: Mapping[str, float] | None = None,
-    expectations: Expectations | None = None,
-) -> Review:
-    """Against the runs named or else the baseline: the official curves, as they were before these runs joined them."""
-    runs = [archive.run(run_id) for run_id in dict.fromkeys(run_ids)]
-    return review(archive, runs, against, bands=bands, expectations=expectations)
-
-
-def review(
-    archive: Archive,
-    runs: Sequence[Run],
-    against: Sequence[str] = (),
-    *,
-    bands: Mapping[str, float] | None = None,
-    expectations: Expectations | None = None,
-    official: Official | None = None,
-) -> Review:
-    """For runs already in hand, archived or not. Where several measure one point, the last stands."""
-    settings = archive.settings()
-    marks = PassMarks(settings.pass_marks)
-    candidate = combine(",".join(run.id for run in runs), runs)
-    measured = newest_series(candidate)
-    if against:
-        other = combine(",".join(against), [archive.run(run_id) for run_id in against])
-        earlier, earlier_evals = newest_series(other), other.evals
-    else:
-        official = official or Official(archive, archive.ledger().before(run.id for run in runs))
-        earlier = official.series(series.curve for series in measured)
-        earlier_evals = official.evals({result.curve.model for result in candidate.evals}) if candidate.evals else []
-    baseline, extends = {series.curve: series for series in earlier}, all(run.append_only for run in runs)
-    widths = {kind: bands_for(kind, settings.bands, bands or {}) for kind in {one.curve.hardware for one in measured}}
-    curves = [compare(baseline.get(one.curve), one, widths[one.curve.hardware], extends=extends) for one in measured]
-    return Review(
-        runs,
-        against,
-        sorted(curves, key=lambda comparison: (not comparison.coverage.lost, VERDICTS.index(comparison.verdict))),
-        sorted(
-            (compare_eval(result, earlier_evals, marks) for result in candidate.evals),
-            key=lambda one: (one.standing != "fail", not one.is_bad),
-        ),
-        [audit(run, replace(expectations or Expectations(), marks=marks)) for run in runs],
-    )

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from math import inf
 from operator import ge, gt, le, lt
 
-from sweepscope.errors import InputError
-from sweepscope.results.hardware import HardwareTable
-from sweepscope.results.metrics import FAMILIES, THROUGHPUT, Metric, default_statistic, metric
-from sweepscope.results.model import Point
+from sweepscope.catalog.hardware import HardwareTable
+from sweepscope.records.metrics import FAMILIES, THROUGHPUT, Metric, default_statistic, metric
+from sweepscope.records.model import Point
+from sweepscope.support.errors import InputError
 
 _OPERATORS = {">=": ge, "<=": le, ">": gt, "<": lt}
 _SYNONYMS = {"interactivity": "intvty", "e2e": "e2el", "latency": "e2el", "throughput": THROUGHPUT}

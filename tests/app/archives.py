@@ -4,15 +4,15 @@ import json
 from datetime import date
 from urllib.parse import parse_qsl
 
+from sweepscope.archive.store import Archive
+from sweepscope.ingest.importing import Submission, archive_all
+from sweepscope.ingest.reading import harvest
+from sweepscope.ingest.sources import sources_in
 from sweepscope.publish.viewer.address import parse_address
 from sweepscope.publish.viewer.choices import Choices
 from sweepscope.publish.viewer.plot import choose_plot
 from sweepscope.publish.viewer.scene import choose_scene
-from sweepscope.results.archive import Archive
-from sweepscope.results.harvest import harvest
-from sweepscope.results.importing import Submission, archive_all
-from sweepscope.results.provenance import Provenance
-from sweepscope.results.sources import sources_in
+from sweepscope.records.provenance import Provenance
 from tests.rows import disaggregated_row, eval_row, fixed_row, sweep
 
 HOSTILE = "</script><img src=x onerror=alert(1)> **bold** [a](b) @team ../up"

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.app_driving import running_app
-from sweepscope.results.archive import Archive
+from sweepscope.archive.store import Archive
 from tests.app.archives import HOSTILE, add_run
 from tests.browser import downloaded, names, traces
 from tests.rows import aiperf_summary, api_row, sweep

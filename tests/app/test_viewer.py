@@ -5,6 +5,8 @@ from itertools import combinations
 import plotly.graph_objects as go
 import pytest
 
+from sweepscope.archive.reviews import review_runs
+from sweepscope.archive.store import Archive
 from sweepscope.publish.viewer import styles
 from sweepscope.publish.viewer.changes import change_figure
 from sweepscope.publish.viewer.cheapest import choose_ranking
@@ -14,9 +16,7 @@ from sweepscope.publish.viewer.plot import captions, figure, table
 from sweepscope.publish.viewer.run_facts import success_table
 from sweepscope.publish.viewer.scene import choose_runs, choose_scene
 from sweepscope.publish.viewer.subjects import Subject
-from sweepscope.results.archive import Archive
-from sweepscope.results.model import JobCount
-from sweepscope.review.review import review_runs
+from sweepscope.records.model import JobCount
 from sweepscope.review.slo import parse_objectives
 from tests.app.archives import add_run, agentic_row, choices_at, plot_at
 from tests.rows import fixed_row, sweep

@@ -8,8 +8,8 @@ import yaml
 from sweepscope.config.binding import standalone
 from sweepscope.config.checkout import Workspace
 from sweepscope.config.documents import parse_document
-from sweepscope.config.tree import Source
 from sweepscope.config.variants import select
+from sweepscope.support.places import Source
 
 
 def document(text):

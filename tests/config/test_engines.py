@@ -1,6 +1,6 @@
 import pytest
 
-from sweepscope.config.tree import Unknowable
+from sweepscope.support.places import Unknowable
 from tests.config.builders import recipe_data, recipe_of
 
 MTP3 = '{"method": "mtp", "num_speculative_tokens": 3}'

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from sweepscope.config.shell.reader import trace
-from sweepscope.config.shell.script import UNKNOWN, Script, Word
-from sweepscope.config.tree import Source, Unknowable
+from sweepscope.shell.reader import trace
+from sweepscope.shell.script import UNKNOWN, Script, Word
+from sweepscope.support.places import Source, Unknowable
 
 
 def script(text):

@@ -1,7 +1,7 @@
 import pytest
 
-from sweepscope.config.tree import ConfigError
 from sweepscope.config.variants import select, split_selector
+from sweepscope.support.places import ConfigError
 from tests.config.builders import document
 
 OVERRIDES = """

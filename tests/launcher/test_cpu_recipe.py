@@ -4,7 +4,7 @@ import os
 import subprocess
 import sysconfig
 
-from sweepscope.results.archive import Archive
+from sweepscope.archive.store import Archive
 from tests.launcher.sandbox import sandbox
 from tests.support import ROOT
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sweepscope.errors import InputError
-from sweepscope.results.plans import planned_from
-from sweepscope.results.topology import deployment_of
+from sweepscope.jobs.plans import planned_from
+from sweepscope.records.topology import deployment_of
+from sweepscope.support.errors import InputError
 from tests.launcher.project import disaggregated, recipe
 from tests.matrix.configs import entry, split_entry, write
 

@@ -2,9 +2,9 @@
 
 import json
 
-from sweepscope.results.facts import parse_assignments
-from sweepscope.results.harvest import Hints, harvest
-from sweepscope.results.sources import sources_in
+from sweepscope.ingest.reading import Hints, harvest
+from sweepscope.ingest.sources import sources_in
+from sweepscope.records.facts import parse_assignments
 from tests.rows import aiperf_summary
 
 LABELS = "hardware=h200 framework=vllm precision=fp8"

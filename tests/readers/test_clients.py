@@ -3,9 +3,9 @@ from datetime import date
 
 import pytest
 
-from sweepscope.results.facts import ContradictionError
-from sweepscope.results.harvest import IncompleteError
-from sweepscope.results.model import Totals, Workload
+from sweepscope.ingest.reading import IncompleteError
+from sweepscope.records.facts import ContradictionError
+from sweepscope.records.model import Totals, Workload
 from tests.readers.files import (
     EVERYTHING,
     LABELS,

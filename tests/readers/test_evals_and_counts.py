@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from sweepscope.results.model import JobCount, Samples
+from sweepscope.records.model import JobCount, Samples
 from tests.readers.files import LABELS, lines, lm_eval, lm_eval_samples, read, reasons
 from tests.rows import eval_row, write_json
 

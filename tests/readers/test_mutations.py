@@ -9,8 +9,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sweepscope.errors import InputError
-from sweepscope.results.model import Eval, JobCount, Point
+from sweepscope.records.model import Eval, JobCount, Point
+from sweepscope.support.errors import InputError
 from tests.readers import files
 from tests.rows import eval_row
 

@@ -2,9 +2,9 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from sweepscope.results.facts import ContradictionError
-from sweepscope.results.filenames import conventional_facts
-from sweepscope.results.harvest import IncompleteError
+from sweepscope.ingest.filenames import conventional_facts
+from sweepscope.ingest.reading import IncompleteError
+from sweepscope.records.facts import ContradictionError
 from tests.readers.files import LABELS, client_json, point, read
 
 

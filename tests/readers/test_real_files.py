@@ -2,10 +2,10 @@
 
 import pytest
 
-from sweepscope.results.facts import parse_assignments
-from sweepscope.results.filenames import NamePattern
-from sweepscope.results.harvest import Hints, IncompleteError, harvest
-from sweepscope.results.sources import sources_at
+from sweepscope.ingest.filenames import NamePattern
+from sweepscope.ingest.reading import Hints, IncompleteError, harvest
+from sweepscope.ingest.sources import sources_at
+from sweepscope.records.facts import parse_assignments
 
 STAND_INS = {"model": "m", "hardware": "h", "framework": "f", "precision": "p"}
 STAND_INS |= {"gpus": 8, "isl": 1024, "osl": 1024, "concurrency": 2}

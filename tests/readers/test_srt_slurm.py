@@ -2,9 +2,9 @@ from datetime import date
 
 import pytest
 
-from sweepscope.results.facts import ContradictionError
-from sweepscope.results.harvest import IncompleteError
-from sweepscope.results.model import Workload
+from sweepscope.ingest.reading import IncompleteError
+from sweepscope.records.facts import ContradictionError
+from sweepscope.records.model import Workload
 from tests.readers.files import JOB_METADATA, LABELS, RECIPE, ROLLUP, client_json, point, read, reasons
 from tests.rows import aiperf_summary, write_json
 

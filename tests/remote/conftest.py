@@ -1,6 +1,6 @@
 import pytest
 
-from sweepscope.results.archive import Archive
+from sweepscope.archive.store import Archive
 from tests.stand_in import stand_in
 
 

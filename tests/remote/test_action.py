@@ -10,7 +10,7 @@ import sys
 import pytest
 import yaml
 
-from sweepscope.results.archive import Archive
+from sweepscope.archive.store import Archive
 from tests.rows import sweep, write_json
 from tests.stand_in import ACTIONS_TOKEN, HEAD
 from tests.support import ROOT, require_program

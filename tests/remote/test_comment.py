@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from sweepscope.publish.comment import MARKER
+from sweepscope.publish.text.comment import MARKER
 from tests.rows import eval_row, sweep
 from tests.stand_in import ACTIONS_TOKEN, APP_TOKEN, HEAD, LOGINS, READ_TOKEN, USER_TOKEN, Answer, refusal
 

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from sweepscope.results.remote.workflow_runs import fetch_workflow_run
+from sweepscope.remote.workflow_runs import fetch_workflow_run
 from tests.rows import AIPERF_LABELS, aiperf_summary, eval_row, fixed_row, sweep
 from tests.stand_in import HEAD, REPOSITORY, REPOSITORY_ID, USER_TOKEN, Answer, refusal, zipped
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sweepscope.results.official import Official
+from sweepscope.archive.official import Official
 from tests.rows import api_row
 from tests.stand_in import Answer
 

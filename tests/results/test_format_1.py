@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from sweepscope.results.archive import Archive
+from sweepscope.archive.store import Archive
 from tests.support import ROOT
 
 FROZEN = ROOT / "tests/format_1"

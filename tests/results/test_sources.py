@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from sweepscope.results import sources
+from sweepscope.ingest import sources
 from tests.rows import fixed_row, sweep, write_json
 
 ROWS = json.dumps(sweep(), indent=2)

@@ -3,12 +3,12 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from sweepscope.results.facts import normalised
-from sweepscope.results.harvest import Hints, harvest
-from sweepscope.results.model import Samples
-from sweepscope.results.provenance import Planned
-from sweepscope.results.runs import Run
-from sweepscope.results.sources import sources_in
+from sweepscope.ingest.reading import Hints, harvest
+from sweepscope.ingest.sources import sources_in
+from sweepscope.records.facts import normalised
+from sweepscope.records.model import Samples
+from sweepscope.records.provenance import Planned
+from sweepscope.records.runs import Run
 from sweepscope.review.audit import audit
 from sweepscope.review.audit.outcome import Expectations
 from tests.rows import aiperf_summary, disaggregated_row, eval_row, fixed_row, sweep

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweepscope import api
-from sweepscope.results.metrics import metric
-from sweepscope.results.model import Curve, Deployment, Point
-from sweepscope.results.series import Series
+from sweepscope.records.metrics import metric
+from sweepscope.records.model import Curve, Deployment, Point
+from sweepscope.records.series import Series
 from sweepscope.review.frontier import frontier
 from tests.rows import disaggregated_row, fixed_row, sweep
 

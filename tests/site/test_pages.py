@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from benchmarks.app_driving import running_app
 from sweepscope.publish.site.folder import publish
 from sweepscope.publish.site.pages import write_site
-from sweepscope.publish.tables import csv_text
+from sweepscope.publish.text.tables import csv_text
 from sweepscope.publish.viewer.evals import choose_scores, evals_figure
 from sweepscope.publish.viewer.history import choose_history
 from sweepscope.publish.viewer.plot import captions, figure, table

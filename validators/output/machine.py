@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import quote
 
 from sweepscope import __version__
-from sweepscope.config.tree import Place
+from sweepscope.support.places import Place
 from validators.checking import Report
 from validators.finding import Finding, Severity
 from validators.output.redaction import sentence

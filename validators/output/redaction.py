@@ -1,7 +1,7 @@
 """Makes text from a config fit to be shown."""
 
-from sweepscope.results.scrub import scrub_text
-from sweepscope.terminal import printable
+from sweepscope.support.secrets import scrub_text
+from sweepscope.support.terminal import printable
 
 
 def safe(text: str) -> str:

@@ -4,8 +4,8 @@ from collections import Counter
 
 import click
 
-from sweepscope.config.tree import Place, Source
-from sweepscope.terminal import plural
+from sweepscope.support.places import Place, Source
+from sweepscope.support.terminal import plural
 from validators.checking import Report
 from validators.finding import Finding, Related, Severity
 from validators.output.redaction import safe, sentence

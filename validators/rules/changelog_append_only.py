@@ -7,7 +7,7 @@ from sweepscope.config.checkout import Checkout
 from sweepscope.config.documents import Kind
 from sweepscope.config.history import commits_lf
 from sweepscope.config.master import Entry, Row
-from sweepscope.config.tree import Place
+from sweepscope.support.places import Place
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule

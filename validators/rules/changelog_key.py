@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from sweepscope.config.changelog import matching_keys
 from sweepscope.config.checkout import Checkout
-from sweepscope.config.spelling import did_you_mean
+from sweepscope.support.spelling import did_you_mean
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule

@@ -6,11 +6,11 @@ from sweepscope.config.binding import MissingRecipe, UnresolvedRecipe, bind
 from sweepscope.config.checkout import MULTI_NODE_RECIPES
 from sweepscope.config.files import is_folder, names_in
 from sweepscope.config.master import Row
-from sweepscope.config.shell.builtins import resolved
-from sweepscope.config.shell.script import UNKNOWN, Call
-from sweepscope.config.spelling import did_you_mean
-from sweepscope.config.tree import ConfigError, Located
 from sweepscope.config.variants import split_selector
+from sweepscope.shell.builtins import resolved
+from sweepscope.shell.script import UNKNOWN, Call
+from sweepscope.support.places import ConfigError, Located
+from sweepscope.support.spelling import did_you_mean
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule

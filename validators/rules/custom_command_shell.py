@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from sweepscope.config.recipe import Recipe
-from sweepscope.config.shell.script import Script
-from sweepscope.config.tree import Place
+from sweepscope.shell.script import Script
+from sweepscope.support.places import Place
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule

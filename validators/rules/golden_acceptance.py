@@ -4,7 +4,8 @@ from sweepscope.config.checkout import Checkout
 from sweepscope.config.engines.base import Speculation
 from sweepscope.config.files import is_file
 from sweepscope.config.recipe import Worker
-from sweepscope.config.tree import Located, as_number
+from sweepscope.support.places import Located
+from sweepscope.support.values import as_number
 from validators.context import Context
 from validators.finding import Fault, Severity, also
 from validators.rule import Example, Rule

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sweepscope.config.images import is_reference, same_image
+from sweepscope.catalog.images import is_reference, same_image
 from sweepscope.config.recipe import Recipe
 from validators.context import Context
 from validators.finding import Fault, Severity, also

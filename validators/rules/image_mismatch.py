@@ -1,10 +1,10 @@
 import re
 from collections.abc import Iterator
 
-from sweepscope.config.images import is_reference, same_image
+from sweepscope.catalog.images import is_reference, same_image
 from sweepscope.config.launch_scripts import Launch
 from sweepscope.config.recipe import Recipe
-from sweepscope.config.shell.script import UNKNOWN
+from sweepscope.shell.script import UNKNOWN
 from validators.context import Binding, Context
 from validators.finding import Fault, Severity, also
 from validators.rule import Example, Rule

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from sweepscope.config.checkout import Checkout
 from sweepscope.config.master import Entry
-from sweepscope.terminal import plural
+from sweepscope.support.terminal import plural
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule

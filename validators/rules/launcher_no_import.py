@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator
 
 from sweepscope.config.master import Row
-from sweepscope.config.shell.script import UNKNOWN, Call, Word
+from sweepscope.shell.script import UNKNOWN, Call, Word
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sweepscope.config.launch_scripts import Launch
 from sweepscope.config.recipe import Recipe
-from sweepscope.config.shell.script import UNKNOWN, Call
-from sweepscope.config.tree import Located
+from sweepscope.shell.script import UNKNOWN, Call
+from sweepscope.support.places import Located
 from validators.context import Binding, Context
 from validators.finding import Fault, Severity, also
 from validators.rule import Example, Rule

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sweepscope.config.launch_scripts import Launch
 from sweepscope.config.master import Row
-from sweepscope.config.shell.script import UNKNOWN, Call
+from sweepscope.shell.script import UNKNOWN, Call
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule

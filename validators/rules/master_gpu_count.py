@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sweepscope.terminal import plural
+from sweepscope.support.terminal import plural
 from validators.context import Binding, Context
 from validators.finding import Fault, Severity, also
 from validators.rule import Example, Rule

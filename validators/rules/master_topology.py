@@ -4,8 +4,8 @@ from typing import Any
 from sweepscope.config.engines.base import Engine
 from sweepscope.config.master import Row, WorkerLabel
 from sweepscope.config.recipe import Worker
-from sweepscope.config.tree import Located
-from sweepscope.terminal import plural
+from sweepscope.support.places import Located
+from sweepscope.support.terminal import plural
 from validators.context import Binding, Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from sweepscope.config.recipe import Recipe
-from sweepscope.terminal import plural
+from sweepscope.support.terminal import plural
 from validators.context import Context
 from validators.finding import Fault, Severity, also
 from validators.rule import Example, Rule

@@ -2,8 +2,8 @@ import re
 from collections.abc import Iterator
 
 from sweepscope.config.documents import Document, Kind
-from sweepscope.config.spelling import closest
 from sweepscope.config.variants import is_override_file, override_keys
+from sweepscope.support.spelling import closest
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from sweepscope.config.engines.base import Engine
 from sweepscope.config.recipe import Worker
-from sweepscope.config.tree import Place
-from sweepscope.terminal import plural
+from sweepscope.support.places import Place
+from sweepscope.support.terminal import plural
 from validators.context import Context
 from validators.finding import Fault, Severity, also
 from validators.rule import Example, Rule

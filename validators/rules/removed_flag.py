@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
+from sweepscope.catalog.images import is_reference
 from sweepscope.config.engines.sglang import REMOVED_IN_1_0, release_of
-from sweepscope.config.images import is_reference
 from sweepscope.config.recipe import Worker
 from validators.context import Context
 from validators.finding import Fault, Severity, also

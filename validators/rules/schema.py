@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from sweepscope.config.documents import Document, Kind
 from sweepscope.config.master import Entry, Row
 from sweepscope.config.recipe import Recipe, Worker
-from sweepscope.config.tree import ConfigError
+from sweepscope.support.places import ConfigError
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from sweepscope.config.recipe import Recipe
-from sweepscope.config.tree import Located
+from sweepscope.support.places import Located
 from validators.context import Binding, Context
 from validators.finding import Fault, Severity, also
 from validators.rule import Example, Rule

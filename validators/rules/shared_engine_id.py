@@ -3,7 +3,8 @@ from typing import Any
 
 from sweepscope.config.engines.base import json_object
 from sweepscope.config.recipe import Recipe, Worker
-from sweepscope.config.tree import Located, Map
+from sweepscope.config.tree import Map
+from sweepscope.support.places import Located
 from validators.context import Context
 from validators.finding import Fault, Severity, also
 from validators.rule import Example, Rule

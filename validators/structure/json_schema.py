@@ -9,8 +9,9 @@ from typing import Any
 
 import jsonschema_rs
 
-from sweepscope.config.spelling import did_you_mean
-from sweepscope.config.tree import Located, Map, Place, Seq
+from sweepscope.config.tree import Map, Seq
+from sweepscope.support.places import Located, Place
+from sweepscope.support.spelling import did_you_mean
 from validators.finding import Fault, Severity
 
 _FOLDER = Path(__file__).parents[1] / "schemas"

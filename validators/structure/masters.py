@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sweepscope.config.master import Entry, Row
-from sweepscope.config.tree import Place
+from sweepscope.support.places import Place
 from validators.finding import Fault
 
 REFUSED = "The sweep matrix cannot be generated, so no job of any entry starts."

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from sweepscope.config.recipe import Recipe, Worker
 from sweepscope.config.topology import ROLES
-from sweepscope.config.tree import Located, Map, Place, WrongType
+from sweepscope.config.tree import Map, WrongType
+from sweepscope.support.places import Located, Place
 from validators.finding import Fault, Severity
 
 REFUSED = "srtctl refuses the recipe on the runner, after the job has waited for one."

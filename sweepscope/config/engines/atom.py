@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from sweepscope.config.engines.base import Conflict, Engine, Speculation, largest_of
-from sweepscope.config.tree import Located, Unknowable, as_number
+from sweepscope.support.places import Located, Unknowable
+from sweepscope.support.values import as_number
 
 
 class Atom(Engine):

@@ -9,18 +9,10 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
-from sweepscope.config.spelling import slip_of
-from sweepscope.config.tree import (
-    Located,
-    Map,
-    Seq,
-    Unknowable,
-    WrongType,
-    as_integer,
-    read_integer,
-    read_switch,
-    with_place,
-)
+from sweepscope.config.tree import Map, Seq, WrongType, read_integer, read_switch, with_place
+from sweepscope.support.places import Located, Unknowable
+from sweepscope.support.spelling import slip_of
+from sweepscope.support.values import as_integer
 
 # Enough to pick an engine's defaults, which go by memory class.
 _GPU_MEMORY_GIB = {"l40s": 45, "h100": 80, "h200": 141, "b200": 180, "gb200": 186, "b300": 270, "gb300": 278}

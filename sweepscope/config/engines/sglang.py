@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from sweepscope.config.engines.base import Conflict, Engine, Speculation, largest_of, must_divide
-from sweepscope.config.tree import Located
+from sweepscope.support.places import Located
 
 _ALL_TO_ALL_BACKENDS = {"deepep", "mooncake", "nixl", "mori", "flashinfer", "pplx", "megamoe", "ascend_fuseep"}
 _REQUESTS_WHEN_SPECULATING = 48

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from sweepscope.config.engines.base import Conflict, Engine, Speculation, largest_of, must_divide
-from sweepscope.config.tree import Located
+from sweepscope.support.places import Located
 
 _BLACKWELL = ("b200", "gb200", "b300", "gb300")
 

@@ -8,8 +8,8 @@ from sweepscope.config.master import Entry
 from sweepscope.config.matrix.cells import Cell
 from sweepscope.config.matrix.expansion import RowFilter, expand
 from sweepscope.config.matrix.masters import Masters
-from sweepscope.config.tree import ConfigError, Place
-from sweepscope.errors import InputError
+from sweepscope.support.errors import InputError
+from sweepscope.support.places import ConfigError, Place
 
 _CURVE = ("model", "model-prefix", "precision", "framework", "runner", "disagg")
 

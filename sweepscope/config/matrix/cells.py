@@ -9,7 +9,8 @@ from typing import Any
 from sweepscope.config.checkout import Checkout
 from sweepscope.config.master import AGENTIC, Row, WorkerLabel
 from sweepscope.config.matrix.nodes import node_count
-from sweepscope.config.tree import ConfigError, Map, plain
+from sweepscope.config.tree import Map, plain
+from sweepscope.support.places import ConfigError
 
 SEQUENCE_LENGTHS = {"1k1k": (1024, 1024), "8k1k": (8192, 1024)}
 _ENTRY_KEYS = ("image", "model", "model-prefix", "precision", "framework")

@@ -19,9 +19,10 @@ from sweepscope.config.matrix.cells import Cell
 from sweepscope.config.matrix.evals import with_evals
 from sweepscope.config.matrix.expansion import RowFilter, expand, trimmed
 from sweepscope.config.matrix.masters import Masters, load_masters
-from sweepscope.config.spelling import did_you_mean
-from sweepscope.config.tree import ConfigError, Place, plain
-from sweepscope.errors import InputError
+from sweepscope.config.tree import plain
+from sweepscope.support.errors import InputError
+from sweepscope.support.places import ConfigError, Place
+from sweepscope.support.spelling import did_you_mean
 
 _SCENARIOS = (FIXED, AGENTIC)
 

@@ -7,9 +7,9 @@ from functools import cache
 from sweepscope.config.master import Entry, Row, concurrency_range
 from sweepscope.config.matrix.cells import SEQUENCE_LENGTHS, Cell, cell_maker
 from sweepscope.config.matrix.masters import Masters
-from sweepscope.config.spelling import did_you_mean
-from sweepscope.config.tree import ConfigError
-from sweepscope.errors import InputError
+from sweepscope.support.errors import InputError
+from sweepscope.support.places import ConfigError
+from sweepscope.support.spelling import did_you_mean
 
 
 @dataclass(frozen=True)

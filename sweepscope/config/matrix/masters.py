@@ -9,9 +9,10 @@ from pathlib import Path
 from sweepscope.config.checkout import Checkout, Workspace
 from sweepscope.config.documents import Document, Kind
 from sweepscope.config.master import Entry
-from sweepscope.config.spelling import did_you_mean
-from sweepscope.config.tree import ConfigError, Map
-from sweepscope.errors import InputError
+from sweepscope.config.tree import Map
+from sweepscope.support.errors import InputError
+from sweepscope.support.places import ConfigError
+from sweepscope.support.spelling import did_you_mean
 
 _USUAL_RUNNER_LIST = "configs/runners.yaml"
 

@@ -7,6 +7,10 @@ from typing import Any
 
 import msgspec
 
+from sweepscope.archive.official import Official
+from sweepscope.archive.reviews import review
+from sweepscope.archive.store import Archive
+from sweepscope.catalog import names
 from sweepscope.publish.site.packing import curve_key, is_x_metric, packed
 from sweepscope.publish.viewer.axes import X_FAMILIES, statistic_parameter
 from sweepscope.publish.viewer.changes import change_figure
@@ -16,13 +20,10 @@ from sweepscope.publish.viewer.history import version_name
 from sweepscope.publish.viewer.lines import Line, official_lines, run_lines
 from sweepscope.publish.viewer.scene import baseline_of, replaced_by
 from sweepscope.publish.viewer.subjects import Subject, model_label, model_spellings, run_subjects, topic_spellings
-from sweepscope.results import names
-from sweepscope.results.archive import Archive
-from sweepscope.results.metrics import TABLE, Metric, default_statistic, in_table_order, metric, split_statistic
-from sweepscope.results.model import Curve
-from sweepscope.results.official import Official
-from sweepscope.results.runs import Run
-from sweepscope.review.review import Review, review
+from sweepscope.records.metrics import TABLE, Metric, default_statistic, in_table_order, metric, split_statistic
+from sweepscope.records.model import Curve
+from sweepscope.records.runs import Run
+from sweepscope.review.review import Review
 
 Data = dict[str, Any]
 

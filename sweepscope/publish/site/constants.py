@@ -3,7 +3,7 @@
 from types import ModuleType
 from typing import Any
 
-from sweepscope.publish import tables
+from sweepscope.publish.text import tables
 from sweepscope.publish.viewer import address, axes, evals, facets, history, layout, lines, sentences, styles, subjects
 
 _TABLES = {

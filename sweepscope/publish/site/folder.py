@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sweepscope.errors import InputError
+from sweepscope.support.errors import InputError
 
 MANIFEST = ".sweepscope-site"
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import astuple
 
+from sweepscope.publish.text.wording import for_hardware
 from sweepscope.publish.viewer.axes import X_FAMILIES
 from sweepscope.publish.viewer.lines import Line, point_cells, point_label
-from sweepscope.publish.wording import for_hardware
-from sweepscope.results.metrics import TABLE, in_table_order, metric, split_statistic
-from sweepscope.results.model import Curve
+from sweepscope.records.metrics import TABLE, in_table_order, metric, split_statistic
+from sweepscope.records.model import Curve
 from sweepscope.review.frontier import undominated
 
 Column = Sequence[float | None]

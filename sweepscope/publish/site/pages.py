@@ -5,6 +5,8 @@ from importlib.resources import files
 
 from plotly.offline import get_plotlyjs
 
+from sweepscope.archive.official import Official
+from sweepscope.archive.store import Archive
 from sweepscope.publish.site.bundle import Bundle, content_name, reviewed_subjects, script_json
 from sweepscope.publish.site.constants import constants
 from sweepscope.publish.viewer import address as url
@@ -21,9 +23,7 @@ from sweepscope.publish.viewer.layout import PAGES
 from sweepscope.publish.viewer.run_facts import runs_table
 from sweepscope.publish.viewer.scene import default_run, offered_runs
 from sweepscope.publish.viewer.subjects import official_subjects, run_subjects
-from sweepscope.results.archive import Archive
-from sweepscope.results.official import Official
-from sweepscope.terminal import progress
+from sweepscope.support.terminal import progress
 
 # Joined into one classic script, because a page opened from disk may not import modules.
 _SCRIPTS = ("data", "address", "choices", "scene", "plot", "history", "evals", "controls", "table", "page")

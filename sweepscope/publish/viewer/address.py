@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from sweepscope.results import names
-from sweepscope.results.metrics import THROUGHPUT
+from sweepscope.catalog import names
+from sweepscope.records.metrics import THROUGHPUT
 
 RUNS, AGAINST = "unofficialRun", "against"
 MODEL, SCENARIO, AS_OF = "g_model", "i_seq", "g_rundate"

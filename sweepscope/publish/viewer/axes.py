@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from sweepscope.catalog.hardware import HardwareTable
+from sweepscope.catalog.scenarios import AGENTIC
+from sweepscope.publish.text.wording import for_hardware
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer.choices import Choices
-from sweepscope.publish.wording import for_hardware
-from sweepscope.results.hardware import HardwareTable
-from sweepscope.results.metrics import TABLE, THROUGHPUT, Metric, default_statistic, metric, statistics
-from sweepscope.results.model import AGENTIC, Point
+from sweepscope.records.metrics import TABLE, THROUGHPUT, Metric, default_statistic, metric, statistics
+from sweepscope.records.model import Point
 
 X_FAMILIES = {"interactivity": "intvty", "e2e": "e2el", "ttft": "ttft"}
 X_LABELS = {"interactivity": "Interactivity", "e2e": "End-to-end latency", "ttft": "Time to first token"}

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from sweepscope.archive.ledger import Ledger
+from sweepscope.publish.text.wording import for_hardware
 from sweepscope.publish.viewer import styles
 from sweepscope.publish.viewer.plot import Figure, hover_text
 from sweepscope.publish.viewer.subjects import Subject
-from sweepscope.publish.wording import for_hardware
-from sweepscope.results.ledger import Ledger
-from sweepscope.results.metrics import default_statistic, interactivity
+from sweepscope.records.metrics import default_statistic, interactivity
 from sweepscope.review.comparison import Comparison
 from sweepscope.review.matching import Measure
 from sweepscope.review.review import Review

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sweepscope.publish.numbers import figure
+from sweepscope.catalog.hardware import HardwareTable
+from sweepscope.publish.text.numbers import figure
+from sweepscope.publish.text.wording import for_hardware
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer.choices import Choices
 from sweepscope.publish.viewer.lines import LEADING_COLUMNS, POINT_COLUMNS, Cell, Line, point_cells, status_text
 from sweepscope.publish.viewer.plot import Rows
 from sweepscope.publish.viewer.sentences import say
-from sweepscope.publish.wording import for_hardware
-from sweepscope.results.hardware import HardwareTable
-from sweepscope.results.metrics import TABLE, THROUGHPUT, Metric, interactivity, metric
-from sweepscope.results.model import Point
+from sweepscope.records.metrics import TABLE, THROUGHPUT, Metric, interactivity, metric
+from sweepscope.records.model import Point
 from sweepscope.review.slo import Objective, cheapest_first, undecided
 
 # On the GPUs of one role alone, the other role's would look free.

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date as Date
 
+from sweepscope.archive.official import Official
+from sweepscope.archive.store import Archive
+from sweepscope.publish.text.wording import for_hardware
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer import styles
 from sweepscope.publish.viewer.choices import Choices
@@ -14,11 +17,8 @@ from sweepscope.publish.viewer.plot import Figure, Rows, hover_text, stamp
 from sweepscope.publish.viewer.scene import Scene
 from sweepscope.publish.viewer.sentences import say
 from sweepscope.publish.viewer.subjects import Subject, choose_subjects, ranked
-from sweepscope.publish.wording import for_hardware
-from sweepscope.results.archive import Archive
-from sweepscope.results.model import Curve, Eval
-from sweepscope.results.official import Official
-from sweepscope.results.runs import Run
+from sweepscope.records.model import Curve, Eval
+from sweepscope.records.runs import Run
 from sweepscope.review.evals import PassMarks, standard_error
 
 EVAL_COLUMNS = (

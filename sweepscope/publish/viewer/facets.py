@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer.choices import Choices
-from sweepscope.results.model import Curve
+from sweepscope.records.model import Curve
 
 Tags = Mapping[str, Sequence[str]]
 

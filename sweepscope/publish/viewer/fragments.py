@@ -5,7 +5,8 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sweepscope.publish import review_words
+from sweepscope.archive.ledger import Ledger
+from sweepscope.publish.text import review_words
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer import run_facts
 from sweepscope.publish.viewer.address import Address
@@ -13,11 +14,10 @@ from sweepscope.publish.viewer.changes import comparisons_of
 from sweepscope.publish.viewer.facets import tags_of
 from sweepscope.publish.viewer.lines import web_link
 from sweepscope.publish.viewer.subjects import Subject, model_label, run_subjects
-from sweepscope.results.ledger import Ledger
-from sweepscope.results.model import JobCount
-from sweepscope.results.runs import Run
+from sweepscope.records.model import JobCount
+from sweepscope.records.runs import Run
 from sweepscope.review.review import Review
-from sweepscope.terminal import plural
+from sweepscope.support.terminal import plural
 
 TEMPLATES = Environment(
     loader=PackageLoader(__package__),

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from sweepscope.archive.official import Official
+from sweepscope.archive.store import Archive
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer import styles
 from sweepscope.publish.viewer.choices import Choices
@@ -10,9 +12,7 @@ from sweepscope.publish.viewer.lines import Line
 from sweepscope.publish.viewer.plot import Figure, Plot, choose_plot
 from sweepscope.publish.viewer.sentences import say
 from sweepscope.publish.viewer.subjects import choose_subjects, official_subjects
-from sweepscope.results.archive import Archive
-from sweepscope.results.official import Official
-from sweepscope.results.series import Series
+from sweepscope.records.series import Series
 
 TREND_TRACE = styles.VERSION_STYLES[0] | {
     "type": "scatter",

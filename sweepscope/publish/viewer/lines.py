@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from sweepscope.archive.ledger import Ledger
+from sweepscope.publish.text.wording import for_hardware
 from sweepscope.publish.viewer.facets import Tags, tags_of
 from sweepscope.publish.viewer.styles import Style, curve_styles, overlay_style
-from sweepscope.publish.wording import for_hardware
-from sweepscope.results.ledger import Ledger
-from sweepscope.results.model import Curve, Point
-from sweepscope.results.runs import Run
-from sweepscope.results.series import Series, newest_series
+from sweepscope.records.model import Curve, Point
+from sweepscope.records.runs import Run
+from sweepscope.records.series import Series, newest_series
 
 Cell = str | float | bool | None
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from sweepscope.catalog.hardware import HardwareTable
+from sweepscope.publish.text.wording import for_hardware
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer import styles
 from sweepscope.publish.viewer.axes import choose_axes
@@ -21,9 +23,7 @@ from sweepscope.publish.viewer.lines import (
 )
 from sweepscope.publish.viewer.sentences import say
 from sweepscope.publish.viewer.styles import plotly_text
-from sweepscope.publish.wording import for_hardware
-from sweepscope.results.hardware import HardwareTable
-from sweepscope.results.metrics import Metric
+from sweepscope.records.metrics import Metric
 from sweepscope.review.frontier import Placed, place
 
 Figure = dict[str, Any]

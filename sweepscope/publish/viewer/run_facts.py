@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from sweepscope.publish.numbers import MISSING
-from sweepscope.publish.review_words import Table
-from sweepscope.publish.run_list import run_records
+from sweepscope.archive.ledger import Ledger
+from sweepscope.archive.store import Archive
+from sweepscope.publish.text.numbers import MISSING
+from sweepscope.publish.text.review_words import Table
+from sweepscope.publish.text.run_list import run_records
+from sweepscope.publish.text.wording import for_hardware
 from sweepscope.publish.viewer.plot import Rows
-from sweepscope.publish.wording import for_hardware
-from sweepscope.results.archive import Archive
-from sweepscope.results.ledger import Ledger
-from sweepscope.results.model import JobCount
-from sweepscope.results.provenance import Attempt
-from sweepscope.results.runs import Run
+from sweepscope.records.model import JobCount
+from sweepscope.records.provenance import Attempt
+from sweepscope.records.runs import Run
 
 _RUN_COLUMNS = (
     "run", "date", "official", "title", "points", "failed", "evals", "models", "hardware", "attempts", "commit",

@@ -4,20 +4,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date as Date
 
-from sweepscope.errors import InputError
-from sweepscope.publish.run_list import run_records
+from sweepscope.archive.official import Official
+from sweepscope.archive.store import Archive, UnknownRunError
+from sweepscope.publish.text.run_list import run_records
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer.choices import Choices
 from sweepscope.publish.viewer.facets import POINT_FACETS, filtered
 from sweepscope.publish.viewer.lines import Line, official_lines, overlaid, run_lines
 from sweepscope.publish.viewer.sentences import say
 from sweepscope.publish.viewer.subjects import Subject, choose_subjects, official_subjects, run_subjects
-from sweepscope.results.archive import Archive, UnknownRunError
-from sweepscope.results.model import Curve
-from sweepscope.results.official import Official
-from sweepscope.results.runs import Run
-from sweepscope.results.series import Series
+from sweepscope.records.model import Curve
+from sweepscope.records.runs import Run
+from sweepscope.records.series import Series
 from sweepscope.review.selection import Selection
+from sweepscope.support.errors import InputError
 
 
 @dataclass(frozen=True)

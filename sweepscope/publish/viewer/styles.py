@@ -5,8 +5,8 @@ from html import escape
 from typing import Any
 from zlib import crc32
 
-from sweepscope.results import names
-from sweepscope.results.model import Curve
+from sweepscope.catalog import names
+from sweepscope.records.model import Curve
 
 Style = dict[str, Any]
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from datetime import date as Date
 from typing import NamedTuple
 
+from sweepscope.archive.ledger import Ledger
+from sweepscope.catalog import names
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer.choices import Choices
 from sweepscope.publish.viewer.sentences import say
-from sweepscope.results import names
-from sweepscope.results.ledger import Ledger
-from sweepscope.results.runs import Run
+from sweepscope.records.runs import Run
 
 TITLE_CONTROLS = (url.MODEL, url.SCENARIO, url.TASK, url.CURVE)
 

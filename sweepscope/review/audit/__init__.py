@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
-from sweepscope.results.runs import Run
+from sweepscope.records.runs import Run
 from sweepscope.review.audit import eval_rules, plan_rules, point_rules, run_rules
 from sweepscope.review.audit.outcome import Expectations, Rule, Severity
 

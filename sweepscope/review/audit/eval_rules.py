@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from math import isclose
 
-from sweepscope.results.model import Eval
-from sweepscope.results.runs import Run
+from sweepscope.records.model import Eval
+from sweepscope.records.runs import Run
 from sweepscope.review.audit.outcome import Expectations, Outcome, Problem, Rule, error
 
 _SET_SIZES = {"gsm8k": 1319, "swebench_lite": 300}

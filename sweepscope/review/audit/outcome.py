@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from sweepscope.results.provenance import Planned
-from sweepscope.results.runs import Run
+from sweepscope.records.provenance import Planned
+from sweepscope.records.runs import Run
 from sweepscope.review.evals import PassMarks
 
 Severity = Literal["error", "warning", "note"]

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from sweepscope.results import names
-from sweepscope.results.drafts import scenario_of
-from sweepscope.results.facts import Facts
-from sweepscope.results.model import Curve, Deployment, Point
-from sweepscope.results.provenance import Planned
-from sweepscope.results.runs import Run
-from sweepscope.results.topology import deployment_of
+from sweepscope.catalog import names
+from sweepscope.records.facts import Facts
+from sweepscope.records.labels import scenario_of
+from sweepscope.records.model import Curve, Deployment, Point
+from sweepscope.records.provenance import Planned
+from sweepscope.records.runs import Run
+from sweepscope.records.topology import deployment_of
 from sweepscope.review.audit.outcome import Expectations, Outcome, Problem, Rule, error, note, warning
 
 _LABELS = ("model", "hardware", "precision", "framework", "speculation", "disaggregated")

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from math import isclose, prod
 
-from sweepscope.results.metrics import THROUGHPUT
-from sweepscope.results.model import AGENTIC, Point
-from sweepscope.results.runs import Run
+from sweepscope.catalog.scenarios import AGENTIC
+from sweepscope.records.metrics import THROUGHPUT
+from sweepscope.records.model import Point
+from sweepscope.records.runs import Run
 from sweepscope.review.audit.outcome import Expectations, Outcome, Problem, Rule, error, note, warning
 
 _ROUNDING = 0.01

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sweepscope.results.runs import Run
+from sweepscope.records.runs import Run
 from sweepscope.review.audit.outcome import Expectations, Outcome, Problem, Rule, error
 
 _SHORTEST_ABBREVIATION = 7

@@ -1,0 +1,1 @@
+"""Takes what ended jobs left into the archive."""

@@ -1,0 +1,94 @@
+"""A job's result files, read in the light of its recipe. A file that does not fit costs only its own points."""
+
+from collections.abc import Collection, Sequence
+from math import prod
+from pathlib import PurePosixPath
+from typing import Any
+
+from msgspec.structs import replace
+
+from sweepscope.ingest.filenames import NamePattern, conventional_facts
+from sweepscope.ingest.reading import Harvest, Hints, IncompleteError, harvest
+from sweepscope.ingest.sources import TOO_LARGE, Source
+from sweepscope.records.facts import Facts
+from sweepscope.records.model import Deployment, Point
+from sweepscope.records.provenance import LeftOut, Planned
+from sweepscope.records.topology import deployment_of
+
+# Which curve a result belongs to is the recipe's to say. How the load was made, the client knows best.
+_DICTATED = ("model", "hardware", "framework", "precision", "speculation", "disaggregated", "scenario", "image")
+_COUNTS = ("gpus", "prefill_gpus", "decode_gpus", "allocated_gpus")
+_DEFAULTS = ("isl", "osl", "range_ratio", "client", "chat_template", "kv_offload")
+
+
+class _Expectation(NamePattern):
+    """Stands where a name pattern would: it yields to a file's content, and never raises."""
+
+    def __init__(self, planned: Planned) -> None:
+        facts = planned.facts
+        self._counts = {key: facts[key] for key in _COUNTS if key in facts}
+        self._defaults = {key: facts[key] for key in _DEFAULTS if key in facts}
+        if len(planned.concurrencies) == 1:
+            self._defaults["concurrency"] = planned.concurrencies[0]
+
+    def facts(self, path: PurePosixPath) -> dict[str, Any]:
+        # srtctl names its files after whole nodes, so a GPU count in a name means little. A length there does.
+        named = conventional_facts(path)
+        return {key: value for key, value in self._defaults.items() if key not in named} | self._counts
+
+
+def read_results(
+    sources: Sequence[Source], planned: Planned, engine_args: dict[str, Any] | None, final: Collection[str]
+) -> Harvest:
+    """`final` names the files that a client made from its raw output. Their points replace those of the raw files."""
+    facts = planned.facts
+    hints = Hints({key: facts[key] for key in _DICTATED if key in facts}, [_Expectation(planned)])
+    found = _readable(list(sources), hints)
+    deployment = deployment_of(facts)
+    points, found.points = found.points, []
+    summed_up = {point.concurrency: point.source for point in points if point.source in final}
+    for point in points:
+        if point.source not in final and point.concurrency in summed_up:
+            found.left_out.append(LeftOut(str(point.source), f"the same measurement as {summed_up[point.concurrency]}"))
+        elif problem := _contradiction(point, facts, deployment):
+            found.left_out.append(LeftOut(str(point.source), f"{point.load}: {problem}", lost=True))
+        else:
+            as_planned = _as_planned(point.deployment, deployment)
+            found.points.append(replace(point, deployment=as_planned, engine_args=engine_args or point.engine_args))
+    found.evals = [replace(result, deployment=deployment) for result in found.evals]
+    if planned.concurrencies and set(planned.concurrencies) <= {point.concurrency for point in found.points}:
+        # Profiles and traces outgrow what is read. With every point present, they held no result.
+        found.left_out = [replace(item, lost=False) if item.reason == TOO_LARGE else item for item in found.left_out]
+    return found
+
+
+def _readable(sources: list[Source], hints: Hints) -> Harvest:
+    try:
+        return harvest(sources, hints)
+    except IncompleteError as error:
+        lacking = {name: keys for keys, names in error.files.items() for name in names}
+    found = _readable([source for source in sources if source.name not in lacking], hints)
+    for name, keys in lacking.items():
+        found.left_out.append(LeftOut(name, f"neither it nor the recipe states {', '.join(keys)}", lost=True))
+    return found
+
+
+def _contradiction(point: Point, facts: Facts, deployment: Deployment | None) -> str | None:
+    for key, stated in (("isl", point.isl), ("osl", point.osl)):
+        if stated and facts.get(key, stated) != stated:
+            return f"it has {key} {stated}, but the recipe has {facts[key]}"
+    if deployment and (counted := _gpus_behind(point, deployment)) != deployment.gpus:
+        return f"it counts {counted} GPUs, but the recipe uses {deployment.gpus}"
+    return None
+
+
+def _gpus_behind(point: Point, planned: Deployment) -> int:
+    """A file that has only per-GPU figures has already divided, by what its parallel sizes add up to."""
+    role, planned_role = point.deployment.role("agg"), planned.role("agg")
+    if point.totals.total_throughput is None and role and role.tp and planned_role and role.tp != planned_role.tp:
+        return prod((role.workers, role.tp, role.pp, role.dp, role.pcp))
+    return point.deployment.gpus
+
+
+def _as_planned(measured: Deployment, planned: Deployment | None) -> Deployment:
+    return replace(planned, kv_offload=measured.kv_offload) if planned else measured

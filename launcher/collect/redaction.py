@@ -1,0 +1,101 @@
+"""Takes secrets and this machine's paths out of what a job leaves, before any of it is read or stored."""
+
+import io
+import json
+import os
+import re
+import sys
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import IO, Any
+
+import yaml
+
+from launcher.plan.model import JobPlan, Plan
+from launcher.state.journal import Ticket
+from sweepscope.ingest.sources import Source
+from sweepscope.support.secrets import REDACTED, scrub_text, secrets_in
+
+# The same on every machine, so they give nobody away and help whoever reads a traceback.
+_SYSTEM_FOLDERS = ("usr", "bin", "sbin", "lib", "lib64", "etc", "dev", "proc", "sys")
+_MOUNT_POINTS = ("logs", "model", "configs", "workspace", "infmax-workspace", "srtctl-benchmarks")
+_BOUNDARY_BEFORE = r"(?:(?<![\w.>}~/-])|(?<=file://)|(?<=\\[nt])|(?<=\dm))"
+_PATH = re.compile(rf"{_BOUNDARY_BEFORE}(?:/[\w.+@=~-]+)+")
+_PYTHON_LIBRARY = re.compile(r"/lib(64)?/python3\.\d+/")
+
+
+class Privacy:
+    def __init__(self, plan: Plan, job: JobPlan, ticket: Ticket | None = None) -> None:
+        self._job = job
+        places = {Path(sys.prefix): "<env>", Path.home(): "<home>", Path(plan.directory): "<workdir>"}
+        if ticket:
+            places[ticket.folder.path] = "<job>"
+        self._places = {
+            str(spelling): placeholder
+            for path, placeholder in places.items()
+            for spelling in (path, path.resolve())
+            if path.parts[1:] and path.parts[1] not in _SYSTEM_FOLDERS
+        }
+        longest_first = "|".join(map(re.escape, sorted(self._places, key=len, reverse=True)))
+        self._known_places = re.compile(rf"{_BOUNDARY_BEFORE}(?:{longest_first or '(?!)'})(?![\w-])")
+
+    def text(self, text: str) -> str:
+        return self._without_paths(self.without_secrets(text))
+
+    def without_secrets(self, text: str) -> str:
+        return scrub_text(self._known_secrets.sub(REDACTED, text))
+
+    def values(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.values(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.values(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value
+
+    def source(self, source: Source, name: str) -> Source:
+        """The readers scrub by name themselves, in a way that keeps JSON whole."""
+
+        def open_clean() -> IO[bytes]:
+            text = self._known_secrets.sub(REDACTED, source.read().decode(errors="surrogateescape"))
+            return io.BytesIO(self._without_paths(text).encode(errors="surrogateescape"))
+
+        return Source(name, source.path, open_clean)
+
+    @cached_property
+    def _known_secrets(self) -> re.Pattern[str]:
+        """A program may print a secret without its name, so those that the job was given are found by value."""
+        configs = [yaml.load(text, yaml.CSafeLoader) for text in (self._job.recipe, *self._job.files.values())]
+        given = {"configs": configs, "job": self._job.environment, "steps": self._job.steps}
+        secrets = secrets_in(given) | _secrets_among(tuple(os.environ.items()))
+        spellings = {form for secret in secrets for form in _spellings(secret)}
+        # A plain word or number is a secret only on its own, not inside `benchmark_duration` or a measurement.
+        patterns = (
+            rf"(?<![\w.]){re.escape(form)}(?!\w)" if form.isalpha() or form.isdigit() else re.escape(form)
+            for form in sorted(spellings, key=len, reverse=True)
+        )
+        return re.compile("|".join(patterns) or "(?!)")
+
+    def _without_paths(self, text: str) -> str:
+        text = self._known_places.sub(lambda match: self._places[match[0]], text)
+        return _PATH.sub(lambda match: _anonymous(match[0]), text)
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it is, and as it stands between the quotes of JSON, YAML and a shell."""
+    return {secret, json.dumps(secret)[1:-1], secret.replace("'", "''"), secret.replace("'", "'\"'\"'")}
+
+
+@lru_cache(maxsize=1)
+def _secrets_among(variables: tuple[tuple[str, str], ...]) -> set[str]:
+    return secrets_in(dict(variables))
+
+
+@lru_cache(maxsize=4096)
+def _anonymous(text: str) -> str:
+    """A path of this machine keeps its last name. One that is not, such as /v1/completions, stays whole."""
+    top = text.split("/")[1]
+    if top in _SYSTEM_FOLDERS or top in _MOUNT_POINTS or text.count("/") < 2 or not os.path.isdir(f"/{top}"):  # noqa: PTH112
+        return text
+    if library := _PYTHON_LIBRARY.search(text):
+        return f"<env>{text[library.start() :]}"
+    return f"<path>/{text.rpartition('/')[2]}"

@@ -1,0 +1,1 @@
+"""Chooses a backend and a script for each job."""

@@ -1,0 +1,63 @@
+"""A sweep as it will be submitted. It may hold secrets, so it is kept in the work folder, not the archive."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sweepscope.records.provenance import Planned
+from sweepscope.support.errors import InputError
+
+_FILE = "plan.json"
+_LONGEST_SLUG = 60
+
+
+class JobPlan(msgspec.Struct, frozen=True, kw_only=True):
+    planned: Planned
+    backend: str | None = None  # None for a row that cannot run
+    lack: str = ""  # why it cannot
+    origin: str = ""  # the recipe with its selector, or the row's place
+    workspace: str = ""  # the checkout that it belongs to
+    recipe: str = ""  # resolved
+    engine_args: dict[str, Any] | None = None
+    nodes: int = 0
+    gpus: int = 0  # that it holds, working or not
+    seconds: int | None = None  # None is unlimited
+    image: str | None = None
+    environment: dict[str, str] = {}
+    directives: list[str] = []
+    steps: str = ""
+    files: dict[str, str] = {}  # written to the job's folder, by name
+
+    @property
+    def name(self) -> str:
+        return self.planned.name
+
+
+class Plan(msgspec.Struct, frozen=True, kw_only=True):
+    jobs: list[JobPlan]
+    directory: str  # where the jobs start
+    search_path: str  # the submitter's PATH, so that a sweep resumed from another shell runs the same programs
+    inputs: list[str]  # the config files
+    output_dir: str | None = None  # the cluster profile's
+    append_only: bool = False
+
+    def save(self, work: Path) -> None:
+        with (work / _FILE).open("wb") as file:
+            file.write(msgspec.json.encode(self))
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def load_plan(work: Path) -> Plan:
+    try:
+        return msgspec.json.decode((work / _FILE).read_bytes(), type=Plan)
+    except (FileNotFoundError, msgspec.DecodeError):
+        raise InputError(f"the work folder {work} is gone or damaged, and the run cannot go on without it") from None
+
+
+def slug(number: int, name: str) -> str:
+    """A job's name as a folder's."""
+    return f"{number + 1:03}-{re.sub(r'[^A-Za-z0-9._-]+', '_', name)[:_LONGEST_SLUG]}"

@@ -1,0 +1,1 @@
+"""Writes the script that a job runs."""

@@ -1,0 +1,107 @@
+"""The command lines of the server and the clients. Words are quoted where they are made, so these are shell text."""
+
+import json
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from launcher.script.environment import as_text
+from sweepscope.config.clients import SA_BENCH
+from sweepscope.config.recipe import Recipe, Worker
+from sweepscope.config.tree import plain
+
+ENGINE_CONFIG = "engine.yaml"
+ENDPOINT = '"http://$SRT_FRONTEND_HOST:$SRT_FRONTEND_PORT"'
+SRTCTL_CLIENTS = "/srtctl-benchmarks"
+
+_ADDRESS = '--host "$SRT_FRONTEND_HOST" --port "$SRT_FRONTEND_PORT"'
+_SET_BY_US = ("host", "port", "model", "model-path")
+_TRTLLM_SIZES = {"tp": "--tp_size", "pp": "--pp_size", "ep": "--ep_size"}
+_REQUESTS_PER_USER, _WARM_UPS_PER_USER = 10, 2
+_WAYS_TO_END = {"request-count", "num-requests", "benchmark-duration", "conversation-num", "num-sessions"}
+
+
+def server_command(worker: Worker, model: str, served_name: str) -> str:
+    arguments = {key.replace("_", "-"): value for key, value in plain(worker.args).items()}
+    if worker.engine_type == "command":
+        command = worker.recipe.engine_options.word("command").strip()
+        if arguments and "$@" not in command:
+            command += ' "$@"'
+        return shlex.join(["bash", "-c", command, "server", *flags(arguments)])
+    if worker.engine_type == "trtllm":
+        return _trtllm_command(worker, model)
+    arguments = {key: value for key, value in arguments.items() if key not in _SET_BY_US}
+    is_sglang = worker.engine_type == "sglang"
+    binary = worker.recipe.engine_options.word("vllm_serve_binary", "vllm")
+    start = ["python3", "-m", "sglang.launch_server", "--model-path"] if is_sglang else [binary, "serve"]
+    return f"{shlex.join([*start, model, *flags({'served-model-name': served_name} | arguments)])} {_ADDRESS}"
+
+
+def _trtllm_command(worker: Worker, model: str) -> str:
+    extra = [str(word.value) for word in worker.settings.elements("extra_args")]
+    options = worker.engine.options if worker.engine else {}
+    given = {flag: options[size].value for size, flag in _TRTLLM_SIZES.items() if size in options}
+    given["--served_model_name"] = worker.recipe.engine_options.get("served_model_name")
+    words = [word for flag, value in given.items() if value and flag not in extra for word in (flag, str(value))]
+    # It spawns its other ranks through MPI, which works only under an MPI launcher.
+    start = ["mpirun", "-n", "1", "--oversubscribe", "--allow-run-as-root", "trtllm-serve", model]
+    return f'{shlex.join([*start, *words, *extra])} --config "$JOB_DIR/{ENGINE_CONFIG}" {_ADDRESS}'
+
+
+def aiperf_command(recipe: Recipe, model: str, served_name: str) -> str:
+    """For the concurrency in `$CONC`. `aiperf_args` overrides any default, and `false` takes one away."""
+    benchmark = recipe.workload.benchmark
+    own = {key.replace("_", "-"): value for key, value in plain(benchmark.section("aiperf_args")).items()}
+    defaults = {
+        "model": served_name,
+        "tokenizer": model if model != served_name else None,
+        "endpoint-type": "completions",
+        "streaming": True,
+        "isl": benchmark.get("isl"),
+        "osl": benchmark.get("osl"),
+        "extra-inputs": "ignore_eos:true",
+        "no-gpu-telemetry": True,
+        "ui": "none",
+    }
+    requests = 0 if _WAYS_TO_END & own.keys() else benchmark.count("num_prompts_mult", _REQUESTS_PER_USER).value
+    warm_ups = benchmark.count("num_warmup_mult", _WARM_UPS_PER_USER).value
+    live = {
+        "url": ENDPOINT,
+        "concurrency": '"$CONC"',
+        "request-count": requests and f'"$((CONC * {requests}))"',
+        "warmup-request-count": warm_ups and f'"$((CONC * {warm_ups}))"',
+        # With one seed, each point would find the prompts of the one before in the server's prefix cache.
+        "random-seed": '"$CONC"',
+        "artifact-dir": '"$RESULT_DIR/conc$CONC"',
+    }
+    words = [f"--{flag} {text}" for flag, text in live.items() if text and flag not in own]
+    return " ".join([shlex.join(["aiperf", "profile", *flags(defaults | own)]), *words])
+
+
+def sa_bench_command(recipe: Recipe, model: str, served_name: str) -> str:
+    """srt-slurm's own script, for the concurrency in `$CONC`. Its arguments go by position."""
+    benchmark = recipe.workload.benchmark
+
+    def quoted(**defaults: object) -> str:
+        values = (benchmark.get(key) if benchmark.get(key) is not None else value for key, value in defaults.items())
+        return shlex.join(map(as_text, values))
+
+    deployment = shlex.join([model, served_name, "false", str(recipe.topology.total_gpus), "0", "0"])
+    load = quoted(
+        random_range_ratio=SA_BENCH.default_ratio,
+        num_prompts_mult=_REQUESTS_PER_USER,
+        num_warmup_mult=_WARM_UPS_PER_USER,
+    )
+    prompts = quoted(custom_tokenizer="", use_chat_template=True, dataset_name="random", dataset_path="")
+    words = [ENDPOINT, quoted(isl=0, osl=0), '"$CONC"', quoted(req_rate="inf"), deployment, load, prompts]
+    return " ".join([f"bash {SRTCTL_CLIENTS}/sa-bench/bench.sh", *words])
+
+
+def flags(arguments: Mapping[str, Any]) -> list[str]:
+    """As srtctl passes them: sorted, `true` as a bare flag, `false` and null not at all, a list as several words."""
+    words: list[str] = []
+    for key, value in sorted(arguments.items()):
+        if value is not None and value is not False:
+            items = [] if value is True else value if isinstance(value, list) else [value]
+            words += [f"--{key}", *(json.dumps(item) if isinstance(item, dict) else str(item) for item in items)]
+    return words

@@ -1,0 +1,191 @@
+"""The part of a job's script that comes from its recipe. supervisor.sh is the part that all jobs share."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+from launcher.plan.cluster import Cluster, as_flags
+from launcher.script.commandlines import ENDPOINT, SRTCTL_CLIENTS, aiperf_command, sa_bench_command, server_command
+from launcher.script.environment import as_text
+from sweepscope.config.recipe import Recipe, Worker
+from sweepscope.jobs.job import Job
+from sweepscope.support.errors import InputError
+
+SUPERVISOR = "supervisor.sh"
+CONTAINER_WORKSPACE = "/infmax-workspace"
+
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_SRTCTL_PORT = 8000
+_DISTRIBUTIONS = {"trtllm": "tensorrt_llm"}
+_ONCE_FOR_EACH_LOAD = {"aiperf": aiperf_command, "sa-bench": sa_bench_command}
+
+
+def whole_script(directives: Sequence[str], environment: Mapping[str, str], steps: str) -> str:
+    header = ["#!/bin/bash", *(f"#SBATCH {quote(directive)}" for directive in directives)]
+    blocks = [
+        "\n".join([*header, "# Usage: job.sh JOB_DIR [STEP]", "JOB_DIR=$1"]),
+        _function("job_environment", _exports(environment)),
+        steps,
+        f'source "$JOB_DIR/{SUPERVISOR}"\n',
+    ]
+    return "\n\n".join(blocks)
+
+
+@dataclass(frozen=True)
+class Steps:
+    job: Job
+    recipe: Recipe
+    cluster: Cluster
+    workspace: Path  # the checkout that the recipe belongs to
+    has_pyxis: bool
+    client_timeout: int
+
+    @property
+    def worker(self) -> Worker:
+        return self.recipe.workers["agg"]
+
+    @property
+    def image(self) -> str | None:
+        container = self.worker.container
+        return self.cluster.image(container.value) if container and self.has_pyxis else None
+
+    @property
+    def model(self) -> str:
+        """As the server and the client see it."""
+        is_mounted = self.image and not self.cluster.model.startswith("hf:")
+        return "/model" if is_mounted else self.cluster.model.removeprefix("hf:")
+
+    @property
+    def runs_evals(self) -> bool:
+        return self.recipe.workload.type == "custom" or bool(self._eval_words)
+
+    def text(self) -> str:
+        setup = self.cluster.section("host_setup")
+        functions = {
+            "host_setup": self._host_commands("commands"),
+            "host_teardown": self._host_commands("teardown"),
+            "server": self._server(),
+            "client": self._client(),
+            "evaluation": self._evaluation(),
+            "server_container": self._container(self.image, self.worker.settings.section("srun_options")),
+            "client_container": self._container(self._client_image, {}),
+            "benchmark": list(self._benchmark()),
+        }
+        health = self.cluster.section("health_check")
+        settings = {
+            "health_path": "/" + self.recipe.engine_options.word("health", "/health").lstrip("/"),
+            "health_seconds": health.count("max_attempts", 180).value * health.count("interval_seconds", 10).value,
+            "host_seconds": setup.count("timeout_seconds", 300).value,
+            "host_may_fail": setup.is_on("ignore_failure"),
+            "silence_seconds": self.client_timeout,
+            "job_seconds": self.cluster.seconds or 0,
+            "fixed_port": self._fixed_port,
+        }
+        assignments = "\n".join(f"{name}={quote(as_text(value))}" for name, value in settings.items())
+        return "\n\n".join([assignments, *(_function(name, lines) for name, lines in functions.items() if lines)])
+
+    @property
+    def _served_name(self) -> str:
+        names = self.worker.engine.served_names() if self.worker.engine else None
+        return names.value[0] if names else self.recipe.engine_options.word("served_model_name", self.model)
+
+    @property
+    def _client_image(self) -> str | None:
+        own = self.cluster.image(self.recipe.workload.benchmark.word("container_image")) if self.has_pyxis else None
+        return own or self.image
+
+    @property
+    def _eval_words(self) -> list[str]:
+        return [str(word.value) for word in self.recipe.data.section("post_eval").elements("command")]
+
+    @property
+    def _fixed_port(self) -> int | None:
+        """Jobs may share a node, so each takes a free port, unless the recipe spells out srtctl's."""
+        commands = (self.recipe.engine_options.word("command"), self.recipe.workload.benchmark.word("command"))
+        spelt_out = re.compile(rf"(?:(?<=\w):|port[ =]){_SRTCTL_PORT}\b", re.IGNORECASE)
+        is_exported = str(self.recipe.workload.env.get("PORT")) == str(_SRTCTL_PORT)
+        return _SRTCTL_PORT if is_exported or any(map(spelt_out.search, commands)) else None
+
+    def _host_commands(self, key: str) -> list[str]:
+        commands = self.cluster.section("host_setup").elements(key)
+        return [f"bash -c {quote(str(command.value))} || return" for command in commands]
+
+    def _preamble(self, image: str | None, variables: Mapping[str, Any]) -> list[str]:
+        preamble = self.cluster.profile.word("default_bash_preamble") if image else ""
+        # The job's folder is /logs only in a container, and what is written elsewhere would not be collected.
+        is_inside = image and str(variables.get("RESULT_DIR")).startswith("/logs/")
+        variables = {name: value for name, value in variables.items() if name != "RESULT_DIR" or is_inside}
+        return [*_exports(variables), *([f"eval {quote(preamble)}"] if preamble else [])]
+
+    def _server(self) -> list[str]:
+        engine = self.worker.engine_type
+        package = self.recipe.engine_options.word("framework") or _DISTRIBUTIONS.get(engine, engine)
+        program = next(iter(self.recipe.engine_options.word("command").split()), "python3")
+        variables = {name: as_text(value).replace("{node_id}", "0") for name, value in self.worker.env.items()}
+        on_node = [f'{name}=${{{name}//"{{node}}"/$HOSTNAME}}' for name, text in variables.items() if "{node}" in text]
+        return [
+            *self._preamble(self.image, variables),
+            *on_node,
+            shlex.join(["note_versions", program, package, "torch"]),
+            f"exec {server_command(self.worker, self.model, self._served_name)}",
+        ]
+
+    def _client(self) -> list[str]:
+        preamble = self._preamble(self._client_image, self.recipe.workload.env)
+        if make := _ONCE_FOR_EACH_LOAD.get(self.recipe.workload.type):
+            versions = ["note_versions aiperf aiperf"] * (make is aiperf_command)
+            return [*preamble, "export CONC=$1", *versions, f"exec {make(self.recipe, self.model, self._served_name)}"]
+        # srtctl's login shell suits an image. On a host it would throw the user's PATH away.
+        shell = "-lc" if self._client_image else "-c"
+        return [*preamble, f"exec bash {shell} {quote(self.recipe.workload.benchmark.word('command'))}"]
+
+    def _evaluation(self) -> list[str]:
+        if not (self.job.evals and self._eval_words):
+            return []
+        workspace = CONTAINER_WORKSPACE if self._client_image else str(self.workspace)
+        words = (word.replace("{infmax_workspace}", workspace) for word in self._eval_words)
+        command = " ".join(ENDPOINT.join(map(quote, word.split("{endpoint}"))) for word in words)
+        return [*self._preamble(self._client_image, self.recipe.workload.env), f"exec {command}"]
+
+    def _benchmark(self) -> Iterator[str]:
+        if not (self.job.evals_only and self._eval_words):
+            if self.recipe.workload.type in _ONCE_FOR_EACH_LOAD:
+                for load in dict.fromkeys(self.job.concurrencies):
+                    yield f"run_client 'concurrency {load}' client {load}"
+            else:
+                yield "run_client 'the benchmark' client"
+        if self.job.evals and self._eval_words:
+            yield "run_client 'the evals' evaluation"
+
+    def _container(self, image: str | None, own_options: Mapping[str, Any]) -> list[str]:
+        if image is None:
+            return []
+        model = [f"{Path(self.cluster.model).absolute()}:/model"] if self.model == "/model" else []
+        mounts = [f"{Path.cwd()}:/workspace", f"{self.workspace}:{CONTAINER_WORKSPACE}", *model, *self.cluster.mounts]
+        if root := self.cluster.srtctl_root:
+            mounts += [f"{root}/configs:/configs", f"{root}/src/srtctl/benchmarks/scripts:{SRTCTL_CLIENTS}"]
+        if listed := next((mount for mount in mounts if "," in mount), None):
+            raise InputError(f"Pyxis cannot mount a path with a comma in it: {listed}")
+        options = {
+            **{"overlap": "", "nodes": 1, "ntasks": 1, "export": "ALL", "container-image": image},
+            **{"container-workdir": "/workspace", "no-container-mount-home": "", "no-container-entrypoint": ""},
+            **self.recipe.data.section("srun_options"),
+            **own_options,
+        }
+        mounted = f'--container-mounts="$JOB_DIR":/logs,{quote(",".join(mounts))}'
+        return [f'exec srun {shlex.join(as_flags(options))} {mounted} bash /logs/job.sh /logs "$@"']
+
+
+def _exports(variables: Mapping[str, Any]) -> list[str]:
+    for name in variables:
+        if not _VARIABLE.fullmatch(name):
+            raise InputError(f"{name[:80]!r} cannot be the name of an environment variable")
+    return [f"export {name}={quote(as_text(value))}" for name, value in variables.items()]
+
+
+def _function(name: str, lines: Sequence[str]) -> str:
+    return "\n".join([f"{name}() {{", *(f"    {line}" for line in lines), "}"])

@@ -1,0 +1,1 @@
+"""Records how jobs stand, and watches them."""

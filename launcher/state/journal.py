@@ -1,0 +1,188 @@
+"""What has been submitted and how it stands: one append-only file for each run, in the archive but outside runs/.
+
+A step is written down before it is taken, so whoever reads the journal after a crash knows what may have happened.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from launcher.plan.model import slug
+from launcher.state.folder import JobFolder
+from sweepscope.archive.store import Archive, checked_run_id
+from sweepscope.records.provenance import Provenance
+from sweepscope.support.errors import InputError
+from sweepscope.support.spelling import did_you_mean
+
+WAITING, SUBMITTING, PENDING = "WAITING", "SUBMITTING", "PENDING"
+# Ends that are ours, beside those that Slurm knows.
+CANCELLED, REFUSED, SKIPPED, UNKNOWN = "CANCELLED", "REFUSED", "SKIPPED", "UNKNOWN"
+
+
+class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="event", tag=str.lower):
+    pass
+
+
+class Entry(msgspec.Struct, frozen=True):
+    number: int  # in the plan
+    name: str
+    backend: str | None
+
+
+class Begun(Event, frozen=True):
+    attempt: int
+    at: datetime
+    token: str  # tells this attempt's jobs from those of any other with the same run id
+    work: str  # relative to the journal's folder
+    max_jobs: int
+    jobs: list[Entry]
+    provenance: Provenance
+
+
+class Status(Event, frozen=True):
+    job: int
+    state: str
+    is_final: bool = False
+    id: str | None = None
+    exit_code: str | None = None
+    nodes: str | None = None
+    reason: str | None = None
+
+
+class Cancelled(Event, frozen=True):
+    pass
+
+
+class Archived(Event, frozen=True):
+    attempt: int  # in the archive
+    failed: list[int]
+
+
+_DECODER = msgspec.json.Decoder(Begun | Status | Cancelled | Archived)
+
+
+@dataclass(eq=False)
+class Ticket:
+    """One job of one attempt."""
+
+    number: int
+    name: str
+    backend: str | None
+    tag: str
+    key: str  # its name in Slurm
+    folder: JobFolder
+    status: Status
+
+    @property
+    def is_in_flight(self) -> bool:
+        return not self.status.is_final and self.status.state != WAITING
+
+
+@dataclass
+class Launch:
+    """One attempt, as the journal has it so far."""
+
+    begun: Begun
+    work: Path
+    tickets: dict[int, Ticket] = field(default_factory=dict)
+    is_cancelled: bool = False
+    archived: Archived | None = None
+
+
+class Journal:
+    def __init__(self, archive: Archive, run_id: str) -> None:
+        self.archive = archive
+        self.run_id = checked_run_id(run_id)
+        self.path = _folder(archive) / f"{run_id}.jsonl"
+        self.launches: list[Launch] = []
+        self._read = 0
+        self.refresh()
+
+    @classmethod
+    def existing(cls, archive: Archive, run_id: str) -> "Journal":
+        journal = cls(archive, run_id)
+        if not journal.launches:
+            hint = did_you_mean(run_id, launched_runs(archive)) or "`sweepscope status` lists those that were."
+            raise InputError(f"run {run_id} was not launched into the archive {archive.root}. {hint}")
+        return journal
+
+    @property
+    def launch(self) -> Launch:
+        return self.launches[-1]
+
+    def refresh(self) -> None:
+        """Takes in what this or another process has appended."""
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            file.seek(self._read)
+            lines, newline, _ = file.read().rpartition(b"\n")
+            self._read += len(lines + newline)
+            for line in lines.splitlines():
+                with suppress(msgspec.DecodeError):  # half a line, from a crash before the step it announced
+                    self._apply(_DECODER.decode(line))
+
+    def append(self, event: Event) -> None:
+        with self._lock("append"), self.path.open("ab") as file:
+            self.refresh()
+            after_torn_line = file.seek(0, os.SEEK_END) > self._read
+            file.write(b"\n" * after_torn_line + msgspec.json.encode(event) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        self.refresh()
+
+    @contextmanager
+    def watch(self) -> Iterator[bool]:
+        """Only the one process that is given True may submit, record and archive. Its death frees the place."""
+        try:
+            held = self._lock("watch").acquire(blocking=False)
+        except Timeout:
+            yield False
+            return
+        with held:
+            self.refresh()
+            yield True
+
+    def place_of(self, work: Path) -> str:
+        return os.path.relpath(work.resolve(), self.path.parent.resolve())
+
+    def _lock(self, purpose: str) -> FileLock:
+        ignore = self.path.with_name(".gitignore")
+        if not ignore.exists():
+            ignore.parent.mkdir(parents=True, exist_ok=True)
+            ignore.write_text("*\n")
+        return FileLock(self.path.with_suffix(f".{purpose}"))
+
+    def _apply(self, event: Event) -> None:
+        if isinstance(event, Begun):
+            self.launches.append(self._launch_of(event))
+        elif not self.launches:
+            raise InputError(f"{self.path}: damaged; it does not begin with the run's jobs")
+        elif isinstance(event, Status):
+            self.launch.tickets[event.job].status = event
+        elif isinstance(event, Archived):
+            self.launch.archived = event
+        else:
+            self.launch.is_cancelled = True
+
+    def _launch_of(self, begun: Begun) -> Launch:
+        launch = Launch(begun, (self.path.parent.resolve() / begun.work).resolve())
+        for job in begun.jobs:
+            tag = f"{begun.token}.{job.number + 1}"
+            folder = JobFolder(launch.work / str(begun.attempt) / slug(job.number, job.name))
+            status = Status(job=job.number, state=WAITING if job.backend else SKIPPED, is_final=not job.backend)
+            key = f"{self.run_id}.{tag}"
+            launch.tickets[job.number] = Ticket(job.number, job.name, job.backend, tag, key, folder, status)
+        return launch
+
+
+def launched_runs(archive: Archive) -> list[str]:
+    return sorted(path.stem for path in _folder(archive).glob("*.jsonl"))
+
+
+def _folder(archive: Archive) -> Path:
+    return archive.root / "journal"

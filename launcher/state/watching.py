@@ -1,0 +1,201 @@
+"""Takes an attempt's jobs from waiting to ended. It keeps nothing that matters outside the journal."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from launcher.backends import backends
+from launcher.backends.base import Backend, Failure, Sighting, UnreachableError
+from launcher.collect.redaction import Privacy
+from launcher.plan.model import Plan
+from launcher.state.folder import ANSWER
+from launcher.state.journal import CANCELLED, PENDING, REFUSED, SUBMITTING, WAITING, Journal, Ticket
+from launcher.state.progress import Progress
+from sweepscope.support.terminal import notice
+
+T = TypeVar("T")
+
+TICK_SECONDS = 0.2
+_SHORTEST_WAIT, _LONGEST_WAIT, _BACK_OFF = 1.0, 30.0, 1.5
+# A request that timed out may still be in the controller's backlog when the controller first answers again.
+_ABSENCE_SECONDS = 10
+# Nodes that are being reconfigured can make a sound job look hopeless for a moment.
+_DOOM_SECONDS = 10
+_MOST_SUBMISSIONS = 5
+_PATIENCE_SECONDS = 1800
+
+
+class GaveUpError(Exception):
+    """Slurm does not answer, and the user had better decide what comes next."""
+
+
+def watching_backend(tickets: Sequence[Ticket], available: dict[str, Backend]) -> Backend:
+    """Local jobs never share an attempt with Slurm's, and srtctl's are Slurm's, so one query covers them all."""
+    return available["local" if any(ticket.backend == "local" for ticket in tickets) else "slurm"]
+
+
+class Watcher:
+    def __init__(self, journal: Journal, plan: Plan, progress: Progress) -> None:
+        self._journal = journal
+        self._launch = journal.launch
+        self._plan = plan
+        self._progress = progress
+        self._backends = backends()
+        self._tickets = list(self._launch.tickets.values())
+        self._scheduler = watching_backend(self._tickets, self._backends)
+        self._failures: dict[Ticket, Failure] = {}
+        self._submissions: Counter[Ticket] = Counter()
+        self._since: dict[object, float] = {}
+        self._signalled: set[Ticket] = set()
+        self._seen_ending: set[Ticket] = set()
+        self._wait = _SHORTEST_WAIT
+
+    def run(self) -> None:
+        self._poll()
+        while True:
+            self.submit_more()
+            if all(ticket.status.is_final for ticket in self._tickets):
+                return
+            self._pause()
+            self._poll()
+
+    def submit_more(self) -> None:
+        room = self._launch.begun.max_jobs - len(self._in_flight())
+        for ticket in (ticket for ticket in self._tickets if ticket.status.state == WAITING):
+            self._journal.refresh()
+            if self._launch.is_cancelled:
+                self._record(ticket, state=CANCELLED, is_final=True, reason="it was never submitted")
+            elif room > 0 and not self._is_in_trouble():
+                self._submit(ticket)
+                room -= 1
+            else:
+                return
+
+    def _in_flight(self) -> list[Ticket]:
+        return [ticket for ticket in self._tickets if ticket.is_in_flight]
+
+    def _is_in_trouble(self) -> bool:
+        return "silence" in self._since or any(failure.is_passing for failure in self._failures.values())
+
+    def _backend(self, ticket: Ticket) -> Backend:
+        return self._backends[str(ticket.backend)]
+
+    def _submit(self, ticket: Ticket) -> None:
+        job = self._plan.jobs[ticket.number]
+        self._record(ticket, state=SUBMITTING, reason=None)
+        self._wait = _SHORTEST_WAIT
+        if failure := self._backend(ticket).submit(ticket, job, self._plan):
+            self._failures[ticket] = failure
+            self._record(ticket, reason=Privacy(self._plan, job, ticket).text(failure.message))
+        else:
+            state = "RUNNING" if ticket.backend == "local" else PENDING
+            self._record(ticket, state=state, id=self._backend(ticket).identify(ticket))
+
+    def _pause(self) -> None:
+        """Longer while nothing happens. A job's own word that it has ended, or a cancellation, cuts it short."""
+        is_local = self._scheduler is self._backends["local"]
+        began, was_cancelled = time.monotonic(), self._launch.is_cancelled
+        while True:
+            time.sleep(TICK_SECONDS if is_local else _SHORTEST_WAIT)
+            self._journal.refresh()
+            self._progress.show()
+            ending = {ticket for ticket in self._in_flight() if ticket.folder.exit} - self._seen_ending
+            self._seen_ending |= ending
+            if ending or self._launch.is_cancelled != was_cancelled:
+                self._wait = _SHORTEST_WAIT
+                return
+            if is_local or time.monotonic() - began >= self._wait:
+                self._wait = min(self._wait * _BACK_OFF, _LONGEST_WAIT)
+                return
+
+    def _poll(self) -> None:
+        if not (tickets := self._in_flight()):
+            return
+        # Asked before the survey: a submitter that ends after it may have made a job that it did not show.
+        submitting = {ticket for ticket in tickets if ticket.status.id is None and ticket.folder.is_writing(ANSWER)}
+        for ticket in tickets:
+            if (job_id := self._backend(ticket).identify(ticket)) and job_id != ticket.status.id:
+                self._identified(ticket, job_id)
+        if (sightings := self._asking(lambda: self._scheduler.survey(tickets))) is None:
+            return
+        for ticket in tickets:
+            if ticket in sightings:
+                self._sighted(ticket, sightings[ticket])
+            elif ticket.status.id is None and ticket not in submitting:
+                self._not_found(ticket)
+        self._cancel_unwanted(sightings)
+
+    def _asking(self, question: Callable[[], T]) -> T | None:
+        try:
+            answer = question()
+        except UnreachableError as error:
+            if "silence" not in self._since:
+                notice(f"Slurm does not answer ({error}); its jobs go on, and so does the watching")
+            self._since = {"silence": self._since.get("silence", time.monotonic())}
+            if self._lasted("silence", _PATIENCE_SECONDS):
+                raise GaveUpError(str(error)) from None
+            return None
+        if self._since.pop("silence", None):
+            notice("Slurm answers again")
+        return answer
+
+    def _identified(self, ticket: Ticket, job_id: str) -> None:
+        self._failures.pop(ticket, None)
+        if ticket.status.state == SUBMITTING:
+            self._record(ticket, state=PENDING, id=job_id, reason=None)
+        else:
+            self._record(ticket, id=job_id)
+
+    def _sighted(self, ticket: Ticket, seen: Sighting) -> None:
+        self._failures.pop(ticket, None)
+        status = ticket.status
+        state = CANCELLED if seen.state == "TERMINATED" and self._launch.is_cancelled else seen.state
+        reason = seen.reason
+        if status.state == PENDING and ticket in self._signalled and not self._launch.is_cancelled:
+            reason = reason or f"Slurm could never have started it ({status.reason})"
+        placed = {"id": seen.id or status.id, "nodes": seen.nodes or status.nodes}
+        self._record(ticket, state=state, is_final=seen.is_final, exit_code=seen.exit_code, reason=reason, **placed)
+
+    def _not_found(self, ticket: Ticket) -> None:
+        """Slurm has answered, and has no job of this name."""
+        failure = self._failures.get(ticket)
+        is_refused = failure is not None and not failure.is_passing
+        if not is_refused and not self._lasted(("absent", ticket), _ABSENCE_SECONDS):
+            self._wait = min(self._wait, _ABSENCE_SECONDS / 2)
+            return
+        self._failures.pop(ticket, None)
+        self._since.pop(("absent", ticket), None)
+        # A limit on queued jobs lifts by itself as ours end.
+        self._submissions[ticket] += len(self._in_flight()) == 1
+        if is_refused or self._submissions[ticket] >= _MOST_SUBMISSIONS:
+            self._record(ticket, state=REFUSED, is_final=True)
+        else:
+            self._record(ticket, state=WAITING)
+
+    def _cancel_unwanted(self, sightings: dict[Ticket, Sighting]) -> None:
+        unwanted = []
+        for ticket, seen in sightings.items():
+            if not seen.is_doomed:
+                self._since.pop(("doomed", ticket), None)
+            is_doomed = seen.is_doomed and self._lasted(("doomed", ticket), _DOOM_SECONDS)
+            if (is_doomed or self._launch.is_cancelled) and not seen.is_final and ticket not in self._signalled:
+                unwanted.append(ticket)
+
+        def cancel() -> None:
+            self._scheduler.cancel(unwanted)
+            self._signalled.update(unwanted)
+            self._wait = _SHORTEST_WAIT
+
+        if unwanted:
+            self._asking(cancel)
+
+    def _lasted(self, condition: object, seconds: float) -> bool:
+        return time.monotonic() - self._since.setdefault(condition, time.monotonic()) >= seconds
+
+    def _record(self, ticket: Ticket, **changes: Any) -> None:
+        if (status := replace(ticket.status, **changes)) != ticket.status:
+            self._journal.append(status)
+            self._progress.show([ticket])

@@ -1,0 +1,1 @@
+"""Facts about the world: models, hardware, images, scenarios and their names."""

@@ -1,0 +1,142 @@
+"""AIPerf's summary, profile_export_aiperf.json."""
+
+from typing import Any
+
+from sweepscope.ingest.normalise import PointDraft
+from sweepscope.ingest.readers.document import Document, Found, NotAResultError, Row, Table
+from sweepscope.ingest.readers.fields import count, day, finite, is_broken, number, record, section, statistic_keys
+from sweepscope.ingest.readers.srt_job import job_of
+from sweepscope.records.facts import normalised
+from sweepscope.records.model import Totals
+
+SUMMARY_NAME = "profile_export_aiperf.json"
+# AIPerf's inter-token latency is each request's average, which is TPOT.
+LATENCIES = {"time_to_first_token": "ttft", "request_latency": "e2el", "inter_token_latency": "tpot"}
+_RATES = ("total_token_throughput", "output_token_throughput", "request_throughput")
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "sec": 1.0}
+
+
+def table(document: Document) -> Table | None:
+    if not document.any_row(_is_summary):
+        return None
+    refuse_phase_copy(document)
+    return Table("AIPerf summary", document.rows, _read, context=job_of(document).facts)
+
+
+def refuse_copy(document: Document, *fuller_names: str) -> None:
+    for name in fuller_names:
+        if name != document.source.path.name and document.has_neighbour(document.source.path.with_name(name)):
+            raise NotAResultError(f"the same measurement as the {name} beside it")
+
+
+def refuse_phase_copy(document: Document) -> None:
+    phase = document.source.path.parent
+    if phase.parent.name == "phases":
+        if phase.name.startswith("warmup"):
+            raise NotAResultError("AIPerf's warm-up phase")
+        if document.has_neighbour(phase.parent.parent / SUMMARY_NAME):
+            raise NotAResultError(f"the same measurement as the {SUMMARY_NAME} two folders up")
+
+
+def in_seconds(value: float, unit: Any) -> float:
+    if not isinstance(unit, str) or unit not in _SECONDS:
+        raise ValueError(f"has a time in the unknown unit {str(unit)[:20]!r}")
+    return value * _SECONDS[unit]
+
+
+def summary_draft(summary: Row, facts: dict[str, Any]) -> PointDraft:
+    metrics = {}
+    for name, family in LATENCIES.items():
+        distribution = section(summary, name)
+        spelt = {f"{'mean' if key == 'avg' else key}_{family}": key for key in distribution}
+        for key, ours in statistic_keys(tuple(spelt)).items():
+            if (value := number(distribution, spelt[key])) is not None:
+                metrics[ours] = in_seconds(value, distribution.get("unit"))
+    broken = next((f"{name} is not finite" for name in _RATES if is_broken(section(summary, name), "avg")), None)
+    failure = "the client was cancelled" if summary.get("was_cancelled") is True else broken
+    return PointDraft(facts, metrics, _totals(summary), date=day(summary, "start_time"), failure=failure)
+
+
+def _is_summary(row: Row) -> bool:
+    return "input_config" in row and any(
+        "unit" in section(row, key) for key in ("request_latency", "error_request_count")
+    )
+
+
+def _read(row: Any) -> list[Found]:
+    config = section(record(row), "input_config")
+    stated = _newer_facts(config) if "phases" in config else _older_facts(config)
+    if str(config.get("scenario") or section(row, "metadata").get("scenario")).startswith("inferencex-agent"):
+        stated |= {"scenario": "agentic", "isl": None, "osl": None, "range_ratio": None}
+    stated |= {"client": "aiperf", "endpoint": section(config, "endpoint").get("type")}
+    return [summary_draft(row, normalised(stated))]
+
+
+def _older_facts(config: Row) -> dict[str, Any]:
+    load, prompt = section(config, "loadgen"), section(config, "input", "prompt")
+    return {
+        "model": only(section(config, "endpoint").get("model_names")),
+        "concurrency": load.get("concurrency"),
+        "request_rate": load.get("request_rate"),
+        "dataset": section(config, "input").get("public_dataset"),
+        **length_facts(section(prompt, "input_tokens"), section(prompt, "output_tokens")),
+    }
+
+
+def _newer_facts(config: Row) -> dict[str, Any]:
+    phases = config["phases"] if isinstance(config["phases"], list) else []
+    measured = [
+        phase
+        for phase in map(record, phases)
+        if phase.get("kind") != "warmup" and not phase.get("exclude_from_results")
+    ]
+    if len({repr((phase.get("concurrency"), phase.get("rate"))) for phase in measured}) > 1:
+        raise ValueError("sums up phases of different loads; import the files under phases/ on their own")
+    load = measured[0] if measured else {}
+    prompts = section(record(only(config.get("datasets")) or {}), "prompts")
+    return {
+        "model": record(only(section(config, "models").get("items")) or {}).get("name"),
+        "concurrency": load.get("concurrency"),
+        "request_rate": load.get("rate"),
+        **length_facts(_distribution(prompts.get("isl")), _distribution(prompts.get("osl"))),
+    }
+
+
+def _distribution(length: Any) -> Row:
+    return length if isinstance(length, dict) else {"mean": length}
+
+
+def length_facts(inputs: Row, outputs: Row) -> dict[str, Any]:
+    exact = inputs.get("mean") and outputs.get("mean") and not inputs.get("stddev") and not outputs.get("stddev")
+    return {"isl": inputs.get("mean") or None, "osl": outputs.get("mean") or None, "range_ratio": 1 if exact else None}
+
+
+def only(items: Any) -> Any:
+    return items[0] if isinstance(items, list) and len(items) == 1 else None
+
+
+def _totals(summary: Row) -> Totals:
+    def average(name: str) -> float | None:
+        return finite(section(summary, name), "avg")
+
+    completed = count(section(summary, "request_count"), "avg")
+    failed = count(section(summary, "error_request_count"), "avg") or 0
+    if completed is None and "request_latency" not in summary:
+        completed = 0
+    rate, total = average("request_throughput"), average("total_token_throughput")
+    inputs, outputs = average("input_sequence_length"), average("output_sequence_length")
+    if total is None and rate is not None and inputs is not None and outputs is not None:
+        total = rate * (inputs + outputs)
+    duration = average("benchmark_duration")
+    return Totals(
+        requests=None if completed is None else completed + failed,
+        completed=completed,
+        failed=failed,
+        duration=duration and in_seconds(duration, section(summary, "benchmark_duration").get("unit")),
+        request_throughput=rate,
+        input_tokens=average("total_isl") or (inputs * completed if inputs and completed else None),
+        output_tokens=average("total_osl") or (outputs * completed if outputs and completed else None),
+        total_throughput=total,
+        output_throughput=average("output_token_throughput"),
+        empty_outputs=0 if finite(section(summary, "output_sequence_length"), "min") else None,
+    )

@@ -1,0 +1,119 @@
+"""An srt-slurm job folder, whose recipe and metadata say what the client's files do not."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date as Date
+from pathlib import PurePosixPath
+from typing import Any
+
+from sweepscope.ingest.filenames import conventional_facts, conventional_lengths
+from sweepscope.ingest.readers.document import Document
+from sweepscope.records.facts import PARALLEL_SIZES, Facts
+from sweepscope.support.dates import parse_date
+
+RESULTS_FOLDER_PREFIX = "sa-bench_"
+_RECIPES = ("recipe.lock.yaml", "config.yaml")
+_DEEPEST_UNDER_LOGS = 5
+_GENERATED_AT = re.compile(r"""["']?generated_at["']?: ["']?(\d{4}-\d\d-\d\d)""")
+# The metadata has no engine arguments or client options, so its answer to these would be a default.
+_ONLY_IN_RECIPES = {"range_ratio", "dp_attention", *PARALLEL_SIZES} - {"workers"}
+_TOPOLOGY = {"gpus", "disaggregated", "dp_attention", *PARALLEL_SIZES}
+
+
+@dataclass(frozen=True)
+class Job:
+    facts: Facts
+    engine_args: dict[str, Any] | None = None
+    date: Date | None = None
+
+
+NO_JOB = Job({})
+
+
+def job_of(document: Document) -> Job:
+    """The job that wrote `document`, whose files are then archived with it."""
+    folders = _job_folders(document.source.path)
+    recipes = [found for folder in folders for found in _candidates(document, folder, r"config_.*\.ya?ml", _RECIPES)]
+    metadata = [
+        found
+        for folder in folders
+        for found in _candidates(document, folder, r"\d+\.json", _metadata_names(folder))
+        if len(found.rows) == 1 and found.any_row(lambda row: "job_id" in row and "resources" in row)
+    ]
+    if not recipes and not metadata:
+        return NO_JOB
+    facts, arguments = _described(document, recipes, metadata)
+    if not facts:
+        return NO_JOB
+    # One job can run several lengths, and names a folder for each.
+    facts = _yielding_to_name(facts, document.source.path) | conventional_lengths(document.source.path)
+    return Job(facts, arguments, next(filter(None, map(_date, document.consulted)), None))
+
+
+def _yielding_to_name(facts: dict[str, Any], path: PurePosixPath) -> dict[str, Any]:
+    """sa-bench names each file for the GPUs that it ran on. Where the recipe has others, an audit should see both."""
+    named = conventional_facts(path)
+    if "gpus" not in named or "gpus" not in facts:
+        return facts
+    allocated = facts.get("allocated_gpus", facts["gpus"])
+    roles_agree = all(facts.get(key) == named[key] for key in ("prefill_gpus", "decode_gpus") if key in named)
+    if roles_agree and named["gpus"] in (facts["gpus"], allocated):
+        return facts
+    labels = {key: value for key, value in facts.items() if _without_role(key) not in _TOPOLOGY}
+    return labels | {"allocated_gpus": allocated}
+
+
+def _job_folders(path: PurePosixPath) -> list[PurePosixPath]:
+    """Nearest first. A flat layout has everything in one folder; the usual one has results somewhere under logs/."""
+    folders = [path.parent]
+    if path.parent.name.startswith(RESULTS_FOLDER_PREFIX):
+        folders.append(path.parent.parent)
+    logs = next((folder for folder in path.parents[:_DEEPEST_UNDER_LOGS] if folder.name == "logs"), None)
+    return list(dict.fromkeys([*folders, logs, logs.parent] if logs else folders))
+
+
+def _metadata_names(folder: PurePosixPath) -> tuple[str, ...]:
+    job_id = re.search(r"^\d+|\d+$", folder.name)
+    return (f"{job_id[0]}.json",) if job_id else ()
+
+
+def _candidates(document: Document, folder: PurePosixPath, pattern: str, names: tuple[str, ...]) -> list[Document]:
+    """The files of those names, and the folder's only file to match the pattern."""
+    matching = document.files.matching(folder, pattern)
+    paths = dict.fromkeys(folder / name for name in (*names, *(matching if len(matching) == 1 else ())))
+    return [found for path in paths if path != document.source.path and (found := document.neighbour(path))]
+
+
+def _described(
+    document: Document, recipe_files: list[Document], metadata_files: list[Document]
+) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    from sweepscope.jobs import recipe_facts  # Most imports need no recipe machinery.
+
+    facts: dict[str, Any] = {}
+    arguments = None
+    for file in sorted(recipe_files, key=lambda file: file.source.path.name != _RECIPES[0]):
+        if recipe := recipe_facts.recipe_in(file.text):
+            facts, arguments = recipe_facts.recipe_facts(recipe), recipe_facts.engine_arguments(recipe)
+            document.consulted.append(file)
+            break
+    if metadata_files and (resolved := recipe_facts.recipe_in_metadata(metadata_files[0].rows[0])):
+        stated = {
+            key: value
+            for key, value in recipe_facts.recipe_facts(resolved).items()
+            if _without_role(key) not in _ONLY_IN_RECIPES
+        }
+        # The metadata holds what the cluster profile added, and paths where the recipe has names.
+        facts = facts | stated | {key: facts[key] for key in ("model", "image") if key in facts}
+        document.consulted.append(metadata_files[0])
+    return facts, arguments
+
+
+def _without_role(key: str) -> str:
+    return key.removeprefix("prefill_").removeprefix("decode_")
+
+
+def _date(file: Document) -> Date | None:
+    with suppress(ValueError):
+        return parse_date(match[1]) if (match := _GENERATED_AT.search(file.text)) else None
+    return None

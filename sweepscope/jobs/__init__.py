@@ -1,0 +1,1 @@
+"""Resolves a recipe or a master row to what will run."""

@@ -1,0 +1,1 @@
+"""Words, tables, JSON and Markdown."""

@@ -1,0 +1,133 @@
+"""The pull-request comment: what decides first, then the link, then the detail folded and cut to fit."""
+
+import re
+from collections.abc import Iterator, Sequence
+from urllib.parse import quote
+
+from sweepscope.publish.text import markdown, review_markdown
+from sweepscope.publish.text.links import review_link
+from sweepscope.publish.text.review_words import Line, largest_change
+from sweepscope.records.runs import Run
+from sweepscope.remote.pull_requests import PullRequest
+from sweepscope.review.audit.run_rules import same_commit
+from sweepscope.review.review import Review
+from sweepscope.support.terminal import plural, printable
+
+MARKER = "<!-- sweepscope -->"
+# GitHub takes 65,536 characters. Bytes are never fewer, however it counts those.
+MAX_BYTES = 65_000
+_CUT = "*Cut to fit a comment. The link above has the rest.*"
+_MOST_LISTED = 3
+_LONGEST_LINE = 600
+
+
+def comment_markdown(review: Review, site_url: str | None = None, pull: PullRequest | None = None) -> str:
+    """With `pull`, it also says whether the run is of that pull request's head."""
+    about = (line for run in review.runs for line in _about(run, pull, len(review.runs) > 1))
+    changes = _first(list(filter(None, map(largest_change, review.curves))), "more changed curve")
+    lines = [*_errors(review), *changes, *about]
+    lead = f"{review_markdown.lead(review)}\n{review_markdown.bullets(map(_shortened, lines))}"
+    top = f"{MARKER}\n{_cut(printable(lead), MAX_BYTES // 4)}\n\n{_links(review, site_url)}"
+    return "\n\n".join([top, *_details(review, MAX_BYTES - _size(top))])
+
+
+def _errors(review: Review) -> list[Line]:
+    if not review.curves and not review.evals:
+        return []  # `_about` says why
+    errors = [finding for audit in review.audits for finding in audit.findings if finding.severity == "error"]
+    return _first([Line("bad", f"{finding.rule}: {finding.message}") for finding in errors], "more audit error")
+
+
+def _first(lines: list[Line], others: str) -> list[Line]:
+    if len(lines) <= _MOST_LISTED + 1:
+        return lines
+    return [*lines[:_MOST_LISTED], Line("plain", f"and {plural(len(lines) - _MOST_LISTED, others)}")]
+
+
+def _about(run: Run, pull: PullRequest | None, is_one_of_several: bool) -> Iterator[Line]:
+    subject = f"Run {run.id}" if is_one_of_several else "The run"
+    outcome = run.attempts[-1].outcome if run.attempts else None
+    if not run.points and not run.evals:
+        yield Line("bad", f"{subject} has no results: {_why_empty(run, outcome)}")
+    elif outcome:
+        yield Line("plain", f"Outcome{f' of {run.id}' if is_one_of_several else ''}: {outcome}")
+    yield _commit_line(run, pull, subject)
+
+
+def _why_empty(run: Run, outcome: str | None) -> str:
+    failed = [f"job {job.name} ended {job.state}" for job in run.jobs if not job.succeeded]
+    return "; ".join(filter(None, (outcome, *failed))) or "none of its files held a measurement or an eval"
+
+
+def _commit_line(run: Run, pull: PullRequest | None, subject: str) -> Line:
+    # The points of an earlier attempt stay in the run where a later one did not measure them again.
+    used = {point.attempt for point in run.points} | {result.attempt for result in run.evals}
+    attempts = [attempt for attempt in run.attempts if attempt.attempt in used] or run.attempts[-1:]
+    commits = list(dict.fromkeys(attempt.commit for attempt in attempts if attempt.commit))
+    if not commits:
+        return Line("caution", f"{subject} does not record which commit it measured")
+    branch = next((f" on {attempt.branch}" for attempt in reversed(attempts) if attempt.branch), "")
+    text = f"{subject} measured commit {' and '.join(map(_abbreviated, commits))}{branch}"
+    is_dirty = any(attempt.dirty for attempt in attempts)
+    if is_dirty:
+        text += " with uncommitted changes"
+    if pull is None or pull.head is None:
+        return Line("caution" if is_dirty else "plain", text)
+    heads = [head for head in (pull.head, pull.test_merge) if head]
+    if is_dirty or not all(any(same_commit(commit, head) for head in heads) for commit in commits):
+        return Line("caution", f"{text}, which is not the head of this pull request ({_abbreviated(pull.head)})")
+    return Line("good", f"{text}, the head of this pull request")
+
+
+def _abbreviated(commit: str) -> str:
+    return commit[:12] if re.fullmatch(r"[0-9a-fA-F]+", commit) else commit
+
+
+def _shortened(line: Line) -> Line:
+    return line if len(line.text) <= _LONGEST_LINE else Line(line.tone, f"{line.text[:_LONGEST_LINE]}…")
+
+
+def _links(review: Review, site_url: str | None) -> str:
+    page = _link(f"Open run {', '.join(review.run_ids)}", review_link(review, site_url))
+    links = [f"**{page}**" + ("" if site_url else " (after `sweepscope view`)")]
+    sources = dict.fromkeys(attempt.url for run in review.runs for attempt in run.attempts if attempt.url)
+    web_sources = [url for url in sources if url.startswith(("https://", "http://")) and len(url) < _LONGEST_LINE]
+    return " · ".join([*links, *(_link("source", url) for url in web_sources[:_MOST_LISTED])])
+
+
+def _link(text: str, url: str) -> str:
+    return f"[{markdown.escaped(text)}]({quote(url, safe=':/?=&,%#', errors='replace')})"
+
+
+def _details(review: Review, room: int) -> list[str]:
+    findings = sum(len(audit.findings) for audit in review.audits)
+    sections = {
+        plural(len(review.curves), "curve"): review_markdown.curves(review),
+        plural(len(review.evals), "eval"): review_markdown.evals(review),
+        plural(findings, "audit finding"): _joined(list(map(review_markdown.findings, review.audits))),
+        "Curve by curve": _joined(list(map(review_markdown.curve_detail, review.curves))),
+    }
+    present = {title: printable(body) for title, body in sections.items() if body}
+    folded = {}
+    # The shortest goes first, so that what it leaves of its share passes to the longer ones.
+    for done, title in enumerate(sorted(present, key=lambda title: len(present[title]))):
+        frame = _size(markdown.folded(title, "")) + len("\n\n")
+        folded[title] = markdown.folded(title, _cut(present[title], room // (len(present) - done) - frame))
+        room -= _size(folded[title]) + len("\n\n")
+    return [folded[title] for title in present]
+
+
+def _joined(blocks: Sequence[str]) -> str:
+    return "\n\n".join(filter(None, blocks))
+
+
+def _cut(text: str, room: int) -> str:
+    """Whole lines only, so that no escape or table row is split."""
+    if _size(text) <= room:
+        return text
+    kept = text.encode()[: max(room - len(_CUT) - 2, 0)].rpartition(b"\n")[0].decode()
+    return f"{kept.rstrip()}\n\n{_CUT}"
+
+
+def _size(text: str) -> int:
+    return len(text.encode())

@@ -1,0 +1,62 @@
+"""What an import tells its user."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from sweepscope.archive.store import Archive
+from sweepscope.catalog import names
+from sweepscope.ingest.importing import Receipt, how_to_discard
+from sweepscope.ingest.readers import job_counts
+from sweepscope.records.provenance import LeftOut
+from sweepscope.support.spelling import closest
+from sweepscope.support.terminal import plural
+
+_NAMED_FOR_ONE_REASON = 12
+
+
+def receipt_line(receipt: Receipt) -> str:
+    attempt, summary = receipt.attempt, receipt.attempt.summary
+    counts = [plural(summary.points, "point") + (f" ({summary.failed:,} failed)" if summary.failed else "")]
+    if summary.evals:
+        counts.append(plural(summary.evals, "eval"))
+    if files := [source for source in attempt.sources if source.format == job_counts.FORMAT]:
+        total = plural(sum(source.records for source in files), "job success count")
+        counts.append(f"{total} (not benchmark results) from {', '.join(source.name for source in files)}")
+    if lost := sum(item.rows or 0 for item in attempt.left_out):
+        counts.append(f"{plural(lost, 'row')} left out")
+    if skipped := sum(item.rows is None for item in attempt.left_out):
+        counts.append(f"{plural(skipped, 'file')} skipped")
+    name = f"run {attempt.run}" + (f", attempt {attempt.attempt}" if attempt.attempt > 1 else "")
+    line = f"{'Archived' if receipt.added else 'Already archived'} {name}: {', '.join(counts)}"
+    if receipt.entry:
+        return f"{line}; {plural(len({edition.curve for edition in receipt.entry.curves}), 'curve')} now official"
+    return line if receipt.added else f"{line}; nothing changed"
+
+
+def doubts(archive: Archive, receipt: Receipt, assigned: Mapping[str, object]) -> Iterator[str]:
+    """Signs of a mistyped label, or of an attempt that was meant to replace the one before it."""
+    attempt = receipt.attempt
+    for label, known in (("hardware", names.KNOWN_HARDWARE), ("framework", names.KNOWN_FRAMEWORKS)):
+        given = str(assigned.get(label, "")).lower()
+        if given and getattr(names, label)(given) not in known and (guess := closest(given, known)):
+            advice = how_to_discard(archive, attempt.run)
+            yield f"{label} {given} is kept under that name. If you meant {guess}, {advice}"
+    if attempt.attempt > 1:
+        points = archive.run(attempt.run).points
+        latest = {point.curve for point in points if point.attempt == attempt.attempt}
+        if latest and (earlier := sorted({point.curve for point in points} - latest)):
+            titles = "; ".join(curve.title for curve in earlier[:_NAMED_FOR_ONE_REASON])
+            advice = how_to_discard(archive, attempt.run)
+            yield f"earlier attempts' curves stay in the run: {titles}. If they were mislabelled, {advice}"
+
+
+def left_out_lines(left_out: Sequence[LeftOut]) -> Iterator[str]:
+    """Every possible loss gets its line; harmless files are cut short, since run.json lists them all."""
+    seen: Counter[str] = Counter()
+    for item in left_out:
+        seen[item.reason] += not item.lost
+        if item.lost or seen[item.reason] <= _NAMED_FOR_ONE_REASON:
+            yield item.message
+    for reason, count in seen.items():
+        if count > _NAMED_FOR_ONE_REASON:
+            yield f"skipped {count - _NAMED_FOR_ONE_REASON:,} more: {reason}"

@@ -1,0 +1,1 @@
+"""What was measured: points, evals, metrics, series and their provenance."""

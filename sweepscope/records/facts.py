@@ -1,0 +1,154 @@
+"""Facts say what was benchmarked. Files, their names, recipes and `--set` all state them in this one vocabulary."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any
+
+from sweepscope.catalog import names
+from sweepscope.catalog.scenarios import AGENTIC
+from sweepscope.support.errors import InputError
+
+Facts = Mapping[str, Any]
+
+_MAX_LABEL_LENGTH = 500
+_MAX_COUNT = 10**9
+_TRUTH = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
+
+
+def _count(value: Any) -> int:
+    number = _amount(value)
+    if number != int(number) or number > _MAX_COUNT:
+        raise ValueError("a whole number")
+    return int(number)
+
+
+def _amount(value: Any) -> float:
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        raise ValueError("a number") from None
+    if isinstance(value, bool) or not 0 < number < math.inf:
+        raise ValueError("a number above 0")
+    return number
+
+
+def _ratio(value: Any) -> float:
+    if value in (0, "0", "0.0"):
+        return 0.0
+    if (ratio := _amount(value)) > 1:
+        raise ValueError("a number from 0 to 1")
+    return ratio
+
+
+def _switch(value: Any) -> bool:
+    if (truth := _TRUTH.get(str(value).strip().lower())) is None:
+        raise ValueError("true or false")
+    return truth
+
+
+def _label(normalise: Callable[[str], str] = str) -> Callable[[Any], str]:
+    def convert(value: Any) -> str:
+        text = " ".join(str(value).split()).encode(errors="replace").decode()
+        if len(text) > _MAX_LABEL_LENGTH or not (label := normalise(text)):
+            raise ValueError(f"a name of 1 to {_MAX_LABEL_LENGTH} characters")
+        return label
+
+    return convert
+
+
+def _scenario(value: Any) -> str:
+    if not str(value).lower().startswith(AGENTIC):
+        raise ValueError("`agentic` (other scenarios follow from isl and osl)")
+    return AGENTIC
+
+
+def _endpoint(text: str) -> str:
+    return next((kind for kind in ("chat", "completions") if kind in text.lower()), text.lower())
+
+
+ROLE_PREFIXES = {"agg": "", "prefill": "prefill_", "decode": "decode_"}
+PARALLEL_SIZES = ("workers", "tp", "ep", "pp", "dp", "pcp", "dcp")
+
+LABELS: dict[str, Callable[[Any], Any]] = {
+    "model": _label(names.model),
+    "hardware": _label(names.hardware),
+    "framework": _label(names.framework),
+    "precision": _label(names.precision),
+    "speculation": _label(names.speculation),
+    "disaggregated": _switch,
+    "scenario": _scenario,
+    "kv_offload": _label(lambda text: "none" if text.lower() in ("off", "false") else text.lower()),
+    "image": _label(names.image),
+    "client": _label(str.lower),
+    "endpoint": _label(_endpoint),
+    "chat_template": _switch,
+    "dataset": _label(),
+    **{f"{prefix}dp_attention": _switch for prefix in ROLE_PREFIXES.values()},
+}
+NUMBERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("isl", "osl", "concurrency", "allocated_gpus"), _count),
+    "request_rate": _amount,
+    "range_ratio": _ratio,
+    **{prefix + size: _count for prefix in ROLE_PREFIXES.values() for size in ("gpus", *PARALLEL_SIZES)},
+}
+_CONVERTERS = LABELS | NUMBERS
+_SPELLINGS = {"hw": "hardware", "conc": "concurrency", "disagg": "disaggregated", "spec": "speculation", "gpu": "gpus"}
+
+
+class ContradictionError(InputError):
+    """A number given by the user is not the one that the file states."""
+
+
+def normalised(stated: Facts) -> dict[str, Any]:
+    """Facts in their one spelling and type. None and "" state nothing. Raises ValueError, naming the fact."""
+    try:
+        return {key: _convert(key, value) for key, value in stated.items() if value is not None and value != ""}
+    except TypeError:
+        key = next(key for key, value in stated.items() if isinstance(value, list | dict))
+        raise ValueError(f"{key} must be a single value") from None
+
+
+@lru_cache(maxsize=2**14, typed=True)
+def _convert(key: str, value: Any) -> Any:
+    try:
+        return _CONVERTERS[key](value)
+    except ValueError as error:
+        raise ValueError(f"{key} must be {error}, not {str(value)[:60]!r}") from None
+
+
+def fact_name(spelling: str) -> str:
+    key = spelling.strip().lower().replace("-", "_")
+    key = _SPELLINGS.get(key, key)
+    if key not in _CONVERTERS:
+        close = get_close_matches(key, _CONVERTERS, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(_CONVERTERS)}"
+        raise InputError(f"unknown key {spelling!r}; {hint}")
+    return key
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """The facts in `KEY=VALUE` words."""
+    stated = {}
+    for assignment in assignments:
+        key, _, value = assignment.partition("=")
+        if not value.strip():
+            raise InputError(f"{assignment!r} is not of the form KEY=VALUE")
+        stated[fact_name(key)] = value
+    try:
+        return normalised(stated)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def combined(content: Facts, name: Facts, given: Facts, name_is: str = "its name") -> Facts:
+    """Content outranks a file's name. Given labels outrank both; given numbers only fill in."""
+    if not name and not given:
+        return content
+    known = {**name, **content}
+    for key, value in given.items():
+        if key in NUMBERS and known.get(key, value) != value:
+            where = "the file" if key in content else name_is
+            raise ContradictionError(f"{key}={value:g} was given, but {where} says {known[key]:g}")
+    return {**known, **given}

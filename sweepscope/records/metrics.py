@@ -1,0 +1,186 @@
+"""The metric table: each metric's key, label, unit, better direction and formula."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import NamedTuple
+
+from sweepscope.catalog.hardware import Figure, HardwareTable, shipped_hardware
+from sweepscope.catalog.scenarios import AGENTIC
+from sweepscope.records.model import Point
+from sweepscope.support.errors import InputError
+
+THROUGHPUT = "tput_per_gpu"
+
+
+class Derivation(NamedTuple):
+    throughput: str
+    figure: Figure
+    compute: Callable[[float, float], float]
+
+    @property
+    def counts_every_gpu(self) -> bool:
+        return self.throughput == THROUGHPUT or "deployment" in self.throughput
+
+
+@dataclass(frozen=True)
+class Metric:
+    key: str
+    label: str
+    unit: str
+    higher_is_better: bool
+    formula: str
+    derivation: Derivation | None = None
+
+    def value(self, point: Point, hardware: HardwareTable | None = None) -> float | None:
+        if self.derivation is None:
+            return point.metrics.get(self.key)
+        throughput = point.metrics.get(self.derivation.throughput)
+        figure = (hardware or shipped_hardware()).figure(point.curve.hardware, self.derivation.figure)
+        return self.derivation.compute(throughput, figure) if throughput and figure else None
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} ({self.unit})"
+
+
+class Family(NamedTuple):
+    """A per-request quantity, which has one metric for each statistic: `median_ttft`, `p99_ttft`."""
+
+    label: str
+    unit: str
+    formula: str
+    inverse_of: str | None = None
+
+
+FAMILIES = {
+    "intvty": Family("interactivity", "tok/s/user", "1 / that statistic of TPOT, so P99 is the slow tail", "tpot"),
+    "e2el": Family("end-to-end latency", "s", "from sending a request to its last token"),
+    "ttft": Family("TTFT", "s", "from sending a request to its first token"),
+    "tpot": Family("TPOT", "s", "(end-to-end latency - TTFT) / (output tokens - 1)"),
+    "itl": Family("ITL", "s", "the gap between streamed chunks, which may hold several tokens"),
+    "full_response_itl": Family("full-response ITL", "s", "ITL over the whole response, as InferenceX reports it"),
+    "full_response_intvty": Family(
+        "full-response interactivity", "tok/s/user", "1 / that statistic of full-response ITL", "full_response_itl"
+    ),
+    "e2e_norm_intvty": Family(
+        "end-to-end interactivity", "tok/s/user", "1 / that statistic of (end-to-end latency / output tokens)"
+    ),
+}
+_STATISTIC_KEY = re.compile(rf"(mean|median|p\d\d?(?:\.\d{{1,3}})?)_({'|'.join(FAMILIES)})")
+
+
+class _Flow(NamedTuple):
+    key: str
+    prefix: str
+    suffix: str
+    tokens: str
+    gpu: str
+    formula: str
+
+
+_FLOWS = (
+    _Flow(THROUGHPUT, "", "", "", "GPU", "(input + output tokens) / duration / all GPUs"),
+    _Flow("input_tput_per_gpu", "input_", "", "input ", "prefill GPU", "input tokens / duration / GPUs that prefill"),
+    _Flow("output_tput_per_gpu", "output_", "", "output ", "decode GPU", "output tokens / duration / GPUs that decode"),
+    _Flow(
+        "input_tput_per_deployment_gpu", "input_", "_deployment", "input ", "deployment GPU",
+        "input tokens / duration / all GPUs",
+    ),
+    _Flow(
+        "output_tput_per_deployment_gpu", "output_", "_deployment", "output ", "deployment GPU",
+        "output tokens / duration / all GPUs",
+    ),
+)  # fmt: skip
+_TIERS: dict[Figure, str] = {"own": "owned", "rent": "rented"}
+
+
+def _flow_metrics(flow: _Flow) -> Iterator[Metric]:
+    def derived(
+        name: str, label: str, unit: str, higher: bool, formula: str, figure: Figure, compute: Callable[..., float]
+    ) -> Metric:
+        basis = f", on {flow.gpu}s" if flow.prefix else ""
+        derivation = Derivation(flow.key, figure, compute)
+        key = f"{flow.prefix}{name}{flow.suffix}"
+        return Metric(key, _sentence(label + basis), unit, higher, formula.format(flow.key), derivation)
+
+    tokens = f"{flow.tokens}tokens"
+    yield Metric(flow.key, _sentence(f"{flow.tokens}throughput per {flow.gpu}"), "tok/s/GPU", True, flow.formula)
+    for tier, tenure in _TIERS.items():
+        yield derived(
+            f"cost_{tier}", f"cost per million {tokens}, {tenure}", "$/M tok", False,
+            "10^6 x $ per GPU-hour / (3600 x {})", tier, lambda rate, price: 1e6 * price / (3600 * rate),
+        )  # fmt: skip
+        yield derived(
+            f"tokens_per_dollar_{tier}", f"{tokens} per dollar, {tenure}", "tok/$", True,
+            "3600 x {} / $ per GPU-hour", tier, lambda rate, price: 3600 * rate / price,
+        )  # fmt: skip
+    yield derived(
+        "tput_per_mw", f"{flow.tokens}throughput per megawatt", "tok/s/MW", True,
+        "1000 x {} / all-in kW per GPU", "power_kw", lambda rate, power: 1000 * rate / power,
+    )  # fmt: skip
+    yield derived(
+        "energy", f"all-in energy per {flow.tokens}token", "J/tok", False,
+        "1000 x all-in kW per GPU / {}", "power_kw", lambda rate, power: 1000 * power / rate,
+    )  # fmt: skip
+
+
+def _sentence(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+MEASURED_POWER = (
+    Metric("avg_power_w", "Measured power per GPU", "W", False, "the mean of the GPUs' own readings"),
+    Metric("joules_per_total_token", "Measured energy per token", "J/tok", False, "GPU energy / all tokens"),
+)
+# Everything that is not a statistic of a family, in the order that menus and documents list it.
+TABLE = {m.key: m for m in (*(m for flow in _FLOWS for m in _flow_metrics(flow)), *MEASURED_POWER)}
+
+
+@lru_cache(maxsize=4096)
+def split_statistic(key: str) -> tuple[str, str] | None:
+    """`p99_ttft` is ("p99", "ttft"), and `p50_ttft` is ("median", "ttft")."""
+    match = _STATISTIC_KEY.fullmatch(key)
+    return ("median" if match[1] == "p50" else match[1], match[2]) if match else None
+
+
+def metric(key: str) -> Metric:
+    if key in TABLE:
+        return TABLE[key]
+    if not (parts := split_statistic(key)):
+        usual = [f"{statistic}_{family}" for statistic in ("mean", "median", "p90", "p99") for family in FAMILIES]
+        close = get_close_matches(key, [*TABLE, *usual], n=1)
+        raise InputError(f"there is no metric {key!r}" + (f"; did you mean {close[0]}?" if close else ""))
+    statistic, name = parts
+    family = FAMILIES[name]
+    label = f"{statistic.capitalize()} {family.label}"
+    return Metric(f"{statistic}_{name}", label, family.unit, family.unit != "s", family.formula)
+
+
+def default_statistic(scenario: str) -> str:
+    return "p90" if scenario == AGENTIC else "median"
+
+
+def interactivity(scenario: str) -> Metric:
+    return metric(f"{default_statistic(scenario)}_intvty")
+
+
+def statistics(points: Iterable[Point], family: str) -> list[str]:
+    """The statistics of `family` that any of the points has: mean, then percentiles from low to high."""
+    parts = map(split_statistic, {key for point in points for key in point.metrics})
+    return sorted({part[0] for part in parts if part and part[1] == family}, key=_statistic_order)
+
+
+def in_table_order(keys: Iterable[str]) -> list[str]:
+    def order(key: str) -> tuple[int, float]:
+        if parts := split_statistic(key):
+            return list(FAMILIES).index(parts[1]), _statistic_order(parts[0])
+        return -1, list(TABLE).index(key) if key in TABLE else len(TABLE)
+
+    return sorted(keys, key=order)
+
+
+def _statistic_order(statistic: str) -> float:
+    return {"mean": 0, "median": 50}[statistic] if statistic.startswith("m") else float(statistic[1:])

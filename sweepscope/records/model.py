@@ -1,0 +1,221 @@
+"""What was measured. These records are the archive's format: a field may be added, but none may change its meaning
+or its default, because defaults are left out of the files."""
+
+from datetime import date as Date
+from functools import lru_cache
+from typing import Any, Literal
+
+import msgspec
+
+NO_SCENARIO = ""
+
+Status = Literal["ok", "degraded", "failed"]
+RoleName = Literal["agg", "prefill", "decode"]
+# A published response is either each curve as it stood, or each curve once for each of its dates.
+Response = Literal["snapshot", "history"]
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Curve(Record, frozen=True, order=True, cache_hash=True):
+    model: str
+    hardware: str
+    framework: str
+    precision: str
+    speculation: str
+    disaggregated: bool
+    scenario: str
+
+    @property
+    def setup(self) -> "Curve":
+        """The curve without its scenario, which is all that an eval belongs to."""
+        return msgspec.structs.replace(self, scenario=NO_SCENARIO)
+
+    @property
+    def label(self) -> str:
+        """What tells the curve from others of its model and scenario."""
+        parts = [self.hardware, self.framework, self.precision]
+        if self.speculation != "none":
+            parts.append(self.speculation)
+        if self.disaggregated:
+            parts.append("disagg")
+        return " ".join(parts)
+
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, (self.model, self.scenario, self.label)))
+
+
+class Role(Record, frozen=True):
+    name: RoleName
+    gpus: int  # of all the role's workers together
+    workers: int = 1
+    tp: int | None = None
+    ep: int = 1
+    pp: int = 1
+    dp: int = 1
+    pcp: int = 1
+    dcp: int = 1
+    dp_attention: bool = False
+
+    @property
+    def parallelism(self) -> str:
+        sizes = {"PP": self.pp, "DP": self.dp, "PCP": self.pcp, "DCP": self.dcp, "EP": self.ep}
+        parts = [f"TP{self.tp}"] if self.tp else []
+        parts += [f"{name}{size}" for name, size in sizes.items() if size > 1]
+        return " ".join([*parts, "DPA"] if self.dp_attention else parts)
+
+    @property
+    def label(self) -> str:
+        if self.name != "agg":
+            # A source that gives only a role's GPUs does not say that they are one worker.
+            count = self.workers if self.tp or self.workers > 1 else ""
+            return " ".join(filter(None, (f"{count}{self.name[0].upper()}", self.parallelism, f"({_gpus(self.gpus)})")))
+        sizes = self.parallelism if self.workers == 1 else f"{self.workers}x {self.parallelism}".strip()
+        if self.tp and self.gpus == self.workers * self.tp * self.pp * self.dp * self.pcp:
+            return sizes
+        return f"{sizes} ({_gpus(self.gpus)})" if sizes else _gpus(self.gpus)
+
+
+class Deployment(Record, frozen=True, cache_hash=True):
+    gpus: int  # GPUs that two roles share count once
+    roles: tuple[Role, ...] = ()  # empty where a disaggregated source gives only the total
+    kv_offload: str = "none"
+    workers: tuple[int, ...] = ()  # prefill and decode, where they are known and the GPUs of each are not
+
+    def role(self, name: RoleName) -> Role | None:
+        return next((role for role in self.roles if role.name == name), None)
+
+    @property
+    def label(self) -> str:
+        return _deployment_label(self)
+
+
+@lru_cache(maxsize=4096)  # many points share few deployments
+def _deployment_label(deployment: Deployment) -> str:
+    topology = " + ".join(role.label for role in deployment.roles) or _gpus(deployment.gpus)
+    if deployment.workers:
+        topology = f"{deployment.workers[0]}P + {deployment.workers[1]}D ({topology})"
+    return topology if deployment.kv_offload == "none" else f"{topology}, offload {deployment.kv_offload}"
+
+
+class Workload(Record, frozen=True):
+    """How the load was made. None is unknown."""
+
+    client: str | None = None
+    endpoint: str | None = None  # "chat" or "completions"
+    range_ratio: float | None = None  # the shortest length drawn, as a share of the nominal one
+    chat_template: bool | None = None
+    dataset: str | None = None
+
+
+class Totals(Record, frozen=True):
+    """Whole-deployment figures as the source states them, kept so that an audit can hold them against each other."""
+
+    requests: int | None = None  # sent, warm-up aside
+    completed: int | None = None
+    failed: int | None = None
+    duration: float | None = None
+    request_throughput: float | None = None
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    total_throughput: float | None = None
+    output_throughput: float | None = None
+    # From the source's per-request lists, where it has them.
+    listed_completed: int | None = None
+    listed_input_tokens: float | None = None
+    listed_output_tokens: float | None = None
+    empty_outputs: int | None = None
+
+
+class Point(Record, frozen=True):
+    """One deployment at one load."""
+
+    curve: Curve
+    deployment: Deployment
+    metrics: dict[str, float]
+    concurrency: int | None = None
+    request_rate: float | None = None
+    isl: int | None = None
+    osl: int | None = None
+    status: Status = "ok"
+    status_reason: str | None = None
+    date: Date | None = None
+    image: str | None = None
+    workload: Workload = Workload()
+    totals: Totals = Totals()
+    engine_args: dict[str, Any] | None = None
+    allocated_gpus: int | None = None  # where the job held more GPUs than worked; never a denominator
+    response: Response | None = None
+    url: str | None = None
+    source: str | None = None
+    # Filled in on loading, never stored.
+    run: str = ""
+    attempt: int = 0
+
+    @property
+    def identity(self) -> tuple[Curve, Deployment, int | None, float | None]:
+        return self.curve, self.deployment, self.concurrency, self.request_rate
+
+    @property
+    def edition(self) -> tuple[Response | None, Date | None]:
+        """Tells apart the versions of one curve that a single run can hold."""
+        return self.response, self.date if self.response == "history" else None
+
+    @property
+    def load(self) -> str:
+        parts = [f"concurrency {self.concurrency}"] if self.concurrency else []
+        return ", ".join([*parts, f"{self.request_rate:g} req/s"] if self.request_rate else parts)
+
+    @property
+    def label(self) -> str:
+        return f"{self.deployment.label} at {self.load}"
+
+
+class Samples(Record, frozen=True):
+    """What an eval's per-document lines add up to."""
+
+    lines: int
+    documents: int
+    score: float | None = None
+
+
+class Eval(Record, frozen=True):
+    """One task's accuracy on one setup."""
+
+    curve: Curve
+    task: str
+    score: float
+    stderr: float | None = None
+    metric: str = "score"  # the source's name for `score`
+    other_scores: dict[str, float] | None = None
+    documents: int | None = None  # evaluated
+    documents_in_set: int | None = None
+    samples: Samples | None = None
+    deployment: Deployment | None = None
+    concurrency: int | None = None
+    date: Date | None = None
+    url: str | None = None
+    source: str | None = None
+    run: str = ""
+    attempt: int = 0
+
+    @property
+    def identity(self) -> tuple[Curve, str, Deployment | None, int | None]:
+        return self.curve, self.task, self.deployment, self.concurrency
+
+
+class JobCount(Record, frozen=True):
+    """How many of a day's benchmark jobs on one kind of hardware succeeded."""
+
+    hardware: str
+    succeeded: int
+    total: int
+    date: Date | None = None
+    source: str | None = None
+
+
+def _gpus(count: int) -> str:
+    return f"{count} GPU{'s' if count != 1 else ''}"

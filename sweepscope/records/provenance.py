@@ -1,0 +1,99 @@
+"""run.json: where an attempt's results came from. Part of the archive's format, like the records in model.py."""
+
+from datetime import date as Date
+from datetime import datetime
+from typing import Any
+
+from sweepscope.records.model import Record
+
+FORMAT_VERSION = 1
+
+
+class SourceFile(Record, frozen=True):
+    name: str
+    sha256: str  # of the content as it was handed over, after gunzip and before scrubbing
+    size: int
+    format: str
+    records: int = 0
+    stored_as: str | None = None  # relative to the attempt's folder
+
+
+class LeftOut(Record, frozen=True):
+    source: str
+    reason: str
+    rows: int | None = None  # None for a whole file
+    first_row: int | None = None
+    lost: bool = False  # results may be missing, as opposed to a copy or a file that never held any
+
+    @property
+    def message(self) -> str:
+        if self.rows is None:
+            return f"skipped {self.source}: {self.reason}"
+        which = f"row {self.first_row}" if self.rows == 1 else f"{self.rows:,} rows, from row {self.first_row},"
+        return f"left out {which} of {self.source}: {self.reason}"
+
+
+class Job(Record, frozen=True):
+    name: str
+    state: str
+    id: str | None = None
+    backend: str | None = None
+    exit_code: str | None = None
+    message: str | None = None
+    nodes: str | None = None
+    recipe: str | None = None
+    recipe_sha256: str | None = None  # of the resolved recipe
+    image: str | None = None
+    files: tuple[str, ...] = ()  # names of its logs, script and resolved recipe among the attempt's sources
+
+    @property
+    def succeeded(self) -> bool:
+        return self.state == "COMPLETED" and self.exit_code in (None, "0:0")
+
+
+class Planned(Record, frozen=True):
+    """What one job was meant to measure, with `facts` in the vocabulary of facts.py."""
+
+    name: str
+    facts: dict[str, Any]
+    concurrencies: tuple[int, ...] = ()
+    evals: bool = False
+
+
+class Provenance(Record, frozen=True, kw_only=True):
+    """What only the caller can know."""
+
+    title: str | None = None
+    commit: str | None = None
+    dirty: bool | None = None
+    branch: str | None = None
+    repository: str | None = None
+    pull_request: int | None = None
+    url: str | None = None
+    outcome: str | None = None  # how the sweep or workflow ended, in words; it says why a run is empty
+    append_only: bool = False
+    jobs: tuple[Job, ...] = ()
+    plan: tuple[Planned, ...] = ()
+    tools: dict[str, str] | None = None
+
+
+class Summary(Record, frozen=True):
+    """Lets a list of runs be drawn without opening their points."""
+
+    points: int = 0
+    failed: int = 0
+    evals: int = 0
+    models: tuple[str, ...] = ()
+    hardware: tuple[str, ...] = ()
+
+
+class Attempt(Provenance, frozen=True, kw_only=True):
+    format_version: int
+    run: str
+    attempt: int
+    digest: str  # of the records, whatever files and order they came in
+    archived_at: datetime
+    summary: Summary
+    date: Date | None = None
+    sources: tuple[SourceFile, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()

@@ -1,0 +1,74 @@
+"""A series is one version of one curve: what a line on a chart stands for. Official and unofficial differ by a flag."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date as Date
+from functools import cached_property
+
+from sweepscope.records.metrics import THROUGHPUT
+from sweepscope.records.model import Curve, Point
+from sweepscope.records.runs import Run
+
+
+@dataclass(frozen=True)
+class Series:
+    curve: Curve
+    run: str  # of an official curve that append-only runs extended, the newest
+    official: bool
+    date: Date | None
+    points: Sequence[Point]  # all of them: repeats and failed ones too
+    replaced: bool = False  # it was official, until a later publication of the curve
+
+    @cached_property
+    def repeats(self) -> dict[object, list[Point]]:
+        """The points that did not fail, by identity, from the lowest throughput to the highest."""
+        groups: dict[object, list[Point]] = defaultdict(list)
+        for point in self.points:
+            if point.status != "failed":
+                groups[point.identity].append(point)
+        return {key: sorted(group, key=lambda point: point.metrics[THROUGHPUT]) for key, group in groups.items()}
+
+    @cached_property
+    def standing(self) -> list[Point]:
+        """For each identity, the repeat with the median throughput; of two in the middle, the lower."""
+        return [_middle(group) for group in self.repeats.values()]
+
+    def stands(self, point: Point) -> bool:
+        return point.status != "failed" and _middle(self.repeats[point.identity]) is point
+
+    @property
+    def failed(self) -> list[Point]:
+        return [point for point in self.points if point.status == "failed"]
+
+    def spread(self, point: Point) -> float | None:
+        """From the lowest throughput among the point's repeats to the highest, as a share of the standing one's."""
+        group = self.repeats.get(point.identity, [])
+        if len(group) < 2 or point.status == "failed":
+            return None
+        return (group[-1].metrics[THROUGHPUT] - group[0].metrics[THROUGHPUT]) / _middle(group).metrics[THROUGHPUT]
+
+    def where(self, keep: Callable[[Point], bool]) -> "Series":
+        return replace(self, points=[point for point in self.points if keep(point)])
+
+
+def all_series(run: Run) -> list[Series]:
+    """The run's curves, oldest first where it holds one at several dates."""
+    groups: dict[object, list[Point]] = defaultdict(list)
+    for point in run.points:
+        groups[point.curve, point.edition].append(point)
+    found = [Series(points[0].curve, run.id, False, newest_date(points), points) for points in groups.values()]
+    return sorted(found, key=lambda one: (one.curve, one.date or Date.min, one.points[0].response != "history"))
+
+
+def newest_series(run: Run) -> list[Series]:
+    """Each of the run's curves once."""
+    return list({series.curve: series for series in all_series(run)}.values())
+
+
+def newest_date(points: Iterable[Point]) -> Date | None:
+    return max((point.date for point in points if point.date), default=None)
+
+
+def _middle(repeats: Sequence[Point]) -> Point:
+    return repeats[(len(repeats) - 1) // 2]

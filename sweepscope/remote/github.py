@@ -1,0 +1,74 @@
+"""One repository, through the REST API of GitHub or GitHub Enterprise Server."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from sweepscope.ingest.readers.document import Row
+from sweepscope.remote.service import BrokenReplyError, Notify, RemoteError, Reply, Service
+from sweepscope.support.errors import InputError
+
+API_URL = "https://api.github.com"
+API_URL_VARIABLE, REPOSITORY_VARIABLE = "GITHUB_API_URL", "GITHUB_REPOSITORY"
+TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")  # in the order of the gh command
+SET_A_TOKEN = "set GITHUB_TOKEN or GH_TOKEN"
+
+_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+_REPOSITORY = re.compile(r"[A-Za-z0-9][\w-]{0,99}/(?!\.\.?$)[\w.-]{1,100}", re.ASCII)
+_PAGE_SIZE = 100
+_MOST_PAGES = 200
+
+
+class GitHub(Service):
+    """What is not given comes from the usual variables."""
+
+    def __init__(self, repository: str | None = None, api_url: str | None = None, notify: Notify | None = None) -> None:
+        self.repository = (repository or os.environ.get(REPOSITORY_VARIABLE, "")).strip()
+        if not self.repository:
+            raise InputError(f"which repository? Give --repo OWNER/NAME or set {REPOSITORY_VARIABLE}")
+        if not _REPOSITORY.fullmatch(self.repository):
+            raise InputError("a repository is written OWNER/NAME, such as SemiAnalysisAI/InferenceX")
+        self.root = f"/repos/{self.repository}"
+        token = next(filter(None, map(os.environ.get, TOKEN_VARIABLES)), None)
+        super().__init__("GitHub", api_address(api_url), token=token, headers=_HEADERS, notify=notify)
+
+    def items(self, path: str, key: str | None = None, **query: Any) -> Iterator[Row]:
+        """Every page's objects. `key` names the list where a page is an object."""
+        for number in range(1, _MOST_PAGES + 1):
+            page = {**query, "per_page": _PAGE_SIZE, "page": number}
+            # Pages are asked for by number, so that no header can send the token elsewhere.
+            items, has_next = self.request("GET", path, partial(_page, key), query=page)
+            yield from items
+            if not items or not (has_next or len(items) == _PAGE_SIZE):
+                return
+        raise RemoteError(f"{path} lists more than the limit of {_MOST_PAGES * _PAGE_SIZE:,} items")
+
+    def explained(self, error: RemoteError, permission: str) -> RemoteError:
+        """The error with what usually mends it."""
+        if error.status not in (401, 403, 404):
+            return error
+        if not self.has_token:
+            fix = f"{SET_A_TOKEN} to a token with `{permission}`"
+        else:
+            fix = "the token is wrong or has expired" if error.status == 401 else f"the token needs `{permission}`"
+        return RemoteError(f"{error}; {fix}", error.status)
+
+
+def api_address(given: str | None) -> str:
+    return given or os.environ.get(API_URL_VARIABLE) or API_URL
+
+
+def identifier(item: Row, key: str = "id") -> int:
+    """Checked, because it goes into an address."""
+    if type(value := item.get(key)) is not int or not 0 < value < 2**63:
+        raise RemoteError(f"GitHub sent an item without a valid {key}")
+    return value
+
+
+def _page(key: str | None, reply: Reply) -> tuple[list[Row], bool]:
+    items = reply.json(dict).get(key) if key else reply.json(list)
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise BrokenReplyError("the reply is not the list that this API sends")
+    return items, 'rel="next"' in reply.headers.get("link", "")

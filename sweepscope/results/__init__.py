@@ -1,1 +1,0 @@
-"""Measured points, their readers and the archive."""

@@ -1,0 +1,1 @@
+"""Errors, the terminal, spelling, secrets and other help that knows nothing of benchmarks."""

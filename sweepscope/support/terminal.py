@@ -1,0 +1,80 @@
+"""What every verb shares: results on standard output, notices on standard error, exit 2 for unusable input."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from sweepscope.support.errors import InputError
+
+T = TypeVar("T")
+
+HELP_FLAGS = {"help_option_names": ["-h", "--help"]}
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class Verb(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        if os.environ.get("NO_COLOR"):
+            ctx.color = False
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError) as error:
+            notice(f"error: {error}")
+            ctx.exit(2)
+
+
+def verb(name: str, example: str) -> Callable[[Callable[..., Any]], click.Command]:
+    return click.command(name, cls=Verb, epilog=example_epilog(example), context_settings=HELP_FLAGS)
+
+
+def example_epilog(example: str) -> str:
+    """The end of a command's help, with one command line to a line."""
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in example.splitlines())
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name from a file cannot drive the terminal."""
+    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def notice(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
+def progress(items: Sequence[T], description: str) -> Iterable[T]:
+    """`items`, with a bar on a terminal and nothing in a pipe."""
+    if len(items) < 2 or not sys.stderr.isatty():
+        return items
+    # Imported late because most commands end sooner than rich loads.
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(items, description, console=Console(stderr=True), transient=True)
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2, allow_nan=False))
+
+
+def aligned(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> str:
+    """A plain table that never wraps or cuts a cell, so that it survives a pipe. `right` lists numeric columns."""
+    lines = [list(headings), *([printable(cell).replace("\n", " ") for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    numeric = set(right)
+    return "\n".join(
+        "  ".join(
+            cell.rjust(widths[i]) if i in numeric else cell.ljust(widths[i]) for i, cell in enumerate(line)
+        ).rstrip()
+        for line in lines
+    )
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
