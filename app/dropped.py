@@ -9,7 +9,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from app.widgets import current_address, go_to, show_notes
 from sweepscope.ingest.filenames import NamePattern
-from sweepscope.ingest.reading import Harvest, Hints, IncompleteError, harvest
+from sweepscope.ingest.reading import Hints, IncompleteError, ParsedResults, read_results
 from sweepscope.ingest.sources import sources_in
 from sweepscope.publish.text.import_summary import left_out_lines
 from sweepscope.publish.viewer import address as url
@@ -44,7 +44,7 @@ def dropped_runs(messages: DeltaGenerator) -> list[Run]:
     return [Run(DROPPED, points, evals)]
 
 
-def _asking(files: Sequence[UploadedFile]) -> Harvest | None:
+def _asking(files: Sequence[UploadedFile]) -> ParsedResults | None:
     bare = _read(files, (), "")
     needed = bare.keys if isinstance(bare, IncompleteError) else ()
     with st.expander("Describe the dropped files", expanded=bool(needed)):
@@ -59,19 +59,19 @@ def _asking(files: Sequence[UploadedFile]) -> Harvest | None:
         show_notes([f"The dropped files do not state their {', '.join(found.keys)}. Fill that in to draw them."])
     elif isinstance(found, InputError):
         show_notes([str(found)], "problem")
-    return found if isinstance(found, Harvest) else None
+    return found if isinstance(found, ParsedResults) else None
 
 
-def _read(files: Sequence[UploadedFile], assignments: Iterable[str], pattern: str) -> Harvest | InputError:
+def _read(files: Sequence[UploadedFile], assignments: Iterable[str], pattern: str) -> ParsedResults | InputError:
     """Remembered for the visit, so that changing a filter does not read the files again."""
     file_ids, question = [file.file_id for file in files], (*assignments, pattern)
     if st.session_state.get("read files") != file_ids:
         st.session_state["read files"], st.session_state["readings"] = file_ids, {}
-    readings: dict[tuple[str, ...], Harvest | InputError] = st.session_state["readings"]
+    readings: dict[tuple[str, ...], ParsedResults | InputError] = st.session_state["readings"]
     if question not in readings:
         try:
             hints = Hints(parse_assignments(assignments), [NamePattern(pattern)] if pattern else [])
-            readings[question] = harvest((one for f in files for one in sources_in(f.name, f.getvalue())), hints)
+            readings[question] = read_results((one for f in files for one in sources_in(f.name, f.getvalue())), hints)
         except InputError as error:
             readings[question] = error
     return readings[question]

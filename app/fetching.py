@@ -5,7 +5,7 @@ import streamlit as st
 from app.widgets import go_to, show_notes
 from sweepscope.archive.store import Archive
 from sweepscope.publish.viewer import address as url
-from sweepscope.publish.viewer.address import Address
+from sweepscope.publish.viewer.address import Query
 from sweepscope.publish.viewer.choices import Choices
 from sweepscope.remote.inferencex import fetch_published
 from sweepscope.remote.workflow_runs import fetch_workflow_run
@@ -57,5 +57,5 @@ def offer_official_curves() -> None:
     except (InputError, OSError) as error:
         show_notes([f"Nothing was fetched: {error}"], "problem")
         return
-    go_to(Address({}))
+    go_to(Query({}))
     st.rerun()

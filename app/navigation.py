@@ -10,7 +10,7 @@ import streamlit as st
 from app.archives import shown_archive
 from app.dropped import dropped_runs
 from app.fetching import fetch_unknown_runs
-from app.page_context import Visit
+from app.page_context import PageContext
 from app.views import evaluation, history, inference, runs, slo
 from app.widgets import current_address, show_notes
 from sweepscope.publish.viewer.choices import Choices
@@ -22,7 +22,7 @@ from sweepscope.support.errors import InputError
 class View(NamedTuple):
     path: str
     title: str
-    show: Callable[[Visit], None]
+    show: Callable[[PageContext], None]
 
 
 VIEWS = (
@@ -57,11 +57,11 @@ def run() -> None:
         show_notes([str(error)], "problem")
 
 
-def _visit() -> Visit:
+def _visit() -> PageContext:
     """Made outside the page, because a page's own widgets, and files dropped on them, go when it is left."""
     archive, choices = shown_archive(), Choices(current_address())
     show_notes(filter(None, [archive.settings().notice]), "notice")
     messages = st.container()
     with messages:
         fetch_unknown_runs(archive, choices)
-    return Visit(archive, choices, dropped_runs(messages))
+    return PageContext(archive, choices, dropped_runs(messages))

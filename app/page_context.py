@@ -9,7 +9,7 @@ from sweepscope.records.runs import Run
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageContext:
     archive: Archive
     choices: Choices
     dropped: Sequence[Run]

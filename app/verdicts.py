@@ -7,12 +7,12 @@ from sweepscope.archive.reviews import review
 from sweepscope.archive.store import Archive
 from sweepscope.publish.viewer.changes import change_figure, comparisons_of
 from sweepscope.publish.viewer.fragments import deltas_html, together_html, verdict_html
-from sweepscope.publish.viewer.scene import Scene
+from sweepscope.publish.viewer.scene import ChartData
 from sweepscope.publish.viewer.sentences import say
 from sweepscope.review.review import Review
 
 
-def show_verdicts(archive: Archive, scene: Scene) -> list[Review]:
+def show_verdicts(archive: Archive, scene: ChartData) -> list[Review]:
     against = [scene.against.id] if scene.against else []
     reviews = [review(archive, [run], against) for run in scene.runs]
     with st.container():
@@ -23,7 +23,7 @@ def show_verdicts(archive: Archive, scene: Scene) -> list[Review]:
     return reviews
 
 
-def show_changes(archive: Archive, scene: Scene, reviews: list[Review]) -> None:
+def show_changes(archive: Archive, scene: ChartData, reviews: list[Review]) -> None:
     for position, one in enumerate(reviews):
         for number, subject in enumerate(scene.subjects):
             if not comparisons_of(one, subject):

@@ -7,7 +7,7 @@ import streamlit as st
 
 from sweepscope.publish.text.tables import csv_text
 from sweepscope.publish.viewer import address as url
-from sweepscope.publish.viewer.address import Address, parse_address
+from sweepscope.publish.viewer.address import Query, parse_address
 from sweepscope.publish.viewer.choices import Choices, Control
 from sweepscope.publish.viewer.fragments import notes_html
 from sweepscope.publish.viewer.layout import AXIS_CONTROLS, PLACEHOLDERS, SIDEBAR_CONTROLS, column_decimals
@@ -15,11 +15,11 @@ from sweepscope.publish.viewer.plot import Figure, Plot, Rows, captions, figure
 from sweepscope.publish.viewer.styles import CONFIG
 
 
-def current_address() -> Address:
+def current_address() -> Query:
     return parse_address((name, value) for name in st.query_params for value in st.query_params.get_all(name))
 
 
-def go_to(address: Address) -> None:
+def go_to(address: Query) -> None:
     st.query_params.from_dict(address.values)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from sweepscope.archive.store import Archive
 from sweepscope.ingest.importing import Submission, archive_all
-from sweepscope.ingest.reading import harvest
+from sweepscope.ingest.reading import read_results
 from sweepscope.ingest.sources import sources_in
 
 MODELS = ("dsr1", "gptoss120b", "qwen3.5", "kimik2.5", "glm5")
@@ -50,7 +50,7 @@ def build_archive(folder: Path, runs: int, points_per_run: int) -> Archive:
     """Three runs in four are official, four to a day. The last run is not."""
 
     def submission(number: int) -> Submission:
-        found = harvest(sources_in("agg_bmk.json", json.dumps(rows(number, points_per_run)).encode()))
+        found = read_results(sources_in("agg_bmk.json", json.dumps(rows(number, points_per_run)).encode()))
         official = number % 4 != 3 and number != runs - 1
         return Submission(found, run_id(number), date=FIRST_DAY + timedelta(number // 4), official=official)
 

@@ -58,7 +58,9 @@ def retry(journal: Journal, max_jobs: int | None) -> bool:
         last = journal.launch
         if not is_ours or last.archived is None:
             raise InputError(f"run {journal.run_id} is still under way; resume or cancel it before retrying")
-        failed = [number for number in last.archived.failed if number in last.tickets and last.tickets[number].backend]
+        failed = [
+            number for number in last.archived.failed if number in last.submissions and last.submissions[number].backend
+        ]
         if failed:
             plan = load_plan(last.work)
             _begin_attempt(journal, plan, last.work, failed, last.begun.provenance, max_jobs or last.begun.max_jobs)
@@ -98,9 +100,9 @@ def detach(journal: Journal) -> Path:
 def cancel(journal: Journal) -> None:
     """Whoever watches the run reads this in the journal. The jobs are told directly too, in case it is suspended."""
     journal.append(Cancelled())
-    if tickets := [ticket for ticket in journal.launch.tickets.values() if ticket.is_in_flight]:
+    if submissions := [submitted for submitted in journal.launch.submissions.values() if submitted.is_in_flight]:
         try:
-            watching_backend(tickets, backends()).cancel(tickets)
+            watching_backend(submissions, backends()).cancel(submissions)
         except UnreachableError as error:
             raise GaveUpError(f"{error}; the cancellation is noted for whoever watches the run") from None
 

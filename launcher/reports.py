@@ -17,7 +17,7 @@ from launcher.collect.redaction import Privacy
 from launcher.plan.model import JobPlan, Plan, slug
 from launcher.script.environment import for_runner
 from launcher.state.folder import RECIPE
-from launcher.state.journal import Journal, Ticket
+from launcher.state.journal import Journal, SubmittedJob
 from launcher.state.progress import details
 from launcher.state.watching import watching_backend
 from sweepscope.archive.reviews import review_runs
@@ -41,7 +41,7 @@ def plan_summary(plan: Plan) -> str:
 
 
 def rows_without_recipes(plan: Plan) -> Iterator[str]:
-    return (f"{job.name} cannot run: {job.lack} ({job.origin})" for job in plan.jobs if not job.backend)
+    return (f"{job.name} cannot run: {job.skip_reason} ({job.origin})" for job in plan.jobs if not job.backend)
 
 
 def dry_run(plan: Plan, run_id: str) -> Iterator[str]:
@@ -84,7 +84,7 @@ def show_ending(journal: Journal, site_url: str | None) -> bool:
     archive, run_id = journal.archive, journal.run_id
     archived = next(launch.archived for launch in reversed(journal.launches) if launch.archived)
     (attempt,) = archive.attempts(run_id, [archived.attempt])
-    names = {ticket.name for number, ticket in journal.launch.tickets.items() if number in archived.failed}
+    names = {submitted.name for number, submitted in journal.launch.submissions.items() if number in archived.failed}
     failed = [job for job in attempt.jobs if job.name in names]
     for job in failed[:_FAILURES_SHOWN]:
         notice(f"\n{job.name}{f' (job {job.id})' if job.id else ''} {job.message}")
@@ -106,15 +106,15 @@ def command_line(journal: Journal, verb: str) -> str:
 
 def run_record(journal: Journal) -> dict[str, Any]:
     launch = journal.launch
-    tickets = list(launch.tickets.values())
+    submissions = list(launch.submissions.values())
     if launch.archived:
         state = "cancelled" if launch.is_cancelled else "failed" if launch.archived.failed else "succeeded"
     else:
         with journal.watch() as is_unwatched:
             state = "unwatched" if is_unwatched else "running"
-        tickets = _as_they_are_now(tickets) if is_unwatched else tickets
+        submissions = _as_they_are_now(submissions) if is_unwatched else submissions
     failed = launch.archived.failed if launch.archived else []
-    jobs = [_job_record(ticket, ticket.number in failed) for ticket in tickets]
+    jobs = [_job_record(submitted, submitted.number in failed) for submitted in submissions]
     begun = launch.begun
     return {
         "run": journal.run_id,
@@ -125,26 +125,26 @@ def run_record(journal: Journal) -> dict[str, Any]:
     }
 
 
-def _as_they_are_now(tickets: list[Ticket]) -> list[Ticket]:
+def _as_they_are_now(submissions: list[SubmittedJob]) -> list[SubmittedJob]:
     """With nobody watching, the journal is behind. It is left so, since only the watcher may write states."""
-    in_flight = [ticket for ticket in tickets if ticket.is_in_flight]
+    in_flight = [submitted for submitted in submissions if submitted.is_in_flight]
     try:
         seen = watching_backend(in_flight, backends()).survey(in_flight) if in_flight else {}
     except UnreachableError as error:
         notice(f"warning: Slurm does not answer ({error}), so these states may be old")
-        return tickets
+        return submissions
     current = []
-    for ticket in tickets:
-        stated = seen[ticket]._asdict() if ticket in seen else {}
+    for submitted in submissions:
+        stated = seen[submitted]._asdict() if submitted in seen else {}
         changes = {key: value for key, value in stated.items() if key != "is_doomed" and (value or key == "reason")}
-        current.append(replace(ticket, status=msgspec.structs.replace(ticket.status, **changes)))
+        current.append(replace(submitted, status=msgspec.structs.replace(submitted.status, **changes)))
     return current
 
 
-def _job_record(ticket: Ticket, has_failed: bool) -> dict[str, Any]:
-    status = ticket.status
-    detail = "its results fail the audit" if has_failed and status.state == "COMPLETED" else details(ticket)
-    record = {"name": ticket.name, "backend": ticket.backend, "id": status.id, "state": status.state}
+def _job_record(submitted: SubmittedJob, has_failed: bool) -> dict[str, Any]:
+    status = submitted.status
+    detail = "its results fail the audit" if has_failed and status.state == "COMPLETED" else details(submitted)
+    record = {"name": submitted.name, "backend": submitted.backend, "id": status.id, "state": status.state}
     return record | {"exit_code": status.exit_code, "nodes": status.nodes, "detail": detail or None}
 
 

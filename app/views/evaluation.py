@@ -1,6 +1,6 @@
 """Eval scores."""
 
-from app.page_context import Visit
+from app.page_context import PageContext
 from app.verdicts import show_verdicts
 from app.widgets import show_choices, show_figure, show_notes, show_table
 from sweepscope.publish.viewer.evals import choose_scores, evals_figure, evals_table
@@ -9,7 +9,7 @@ from sweepscope.publish.viewer.sentences import say
 from sweepscope.publish.viewer.subjects import subject_title
 
 
-def show(visit: Visit) -> None:
+def show(visit: PageContext) -> None:
     scene = choose_runs(visit.archive, visit.choices, visit.dropped)
     scores = choose_scores(visit.archive, visit.choices, scene)
     show_choices(visit.choices)

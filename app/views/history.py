@@ -1,6 +1,6 @@
 """An official curve over time."""
 
-from app.page_context import Visit
+from app.page_context import PageContext
 from app.widgets import show_choices, show_figure, show_notes, show_plot, show_table
 from sweepscope.publish.viewer.history import choose_history, trend_figure
 from sweepscope.publish.viewer.plot import table
@@ -8,7 +8,7 @@ from sweepscope.publish.viewer.sentences import say
 from sweepscope.publish.viewer.subjects import subject_title
 
 
-def show(visit: Visit) -> None:
+def show(visit: PageContext) -> None:
     history = choose_history(visit.archive, visit.choices)
     show_choices(visit.choices)
     if history is None:

@@ -1,7 +1,7 @@
 """The Pareto chart, with the verdict on any run drawn over it."""
 
 from app.fetching import holds_only_the_sample, offer_official_curves
-from app.page_context import Visit
+from app.page_context import PageContext
 from app.verdicts import show_changes, show_verdicts
 from app.widgets import show_choices, show_notes, show_plot, show_table
 from sweepscope.publish.viewer.plot import choose_plot, table
@@ -10,7 +10,7 @@ from sweepscope.publish.viewer.sentences import say
 from sweepscope.publish.viewer.subjects import subject_title
 
 
-def show(visit: Visit) -> None:
+def show(visit: PageContext) -> None:
     archive, choices = visit.archive, visit.choices
     scene = choose_scene(archive, choices, visit.dropped)
     plot = choose_plot(choices, scene.lines, archive.hardware())

@@ -1,6 +1,6 @@
 """The archived runs, and where one of them came from."""
 
-from app.page_context import Visit
+from app.page_context import PageContext
 from app.widgets import show_controls, show_html, show_notes, show_table
 from sweepscope.archive.official import Official
 from sweepscope.publish.viewer import address as url
@@ -9,7 +9,7 @@ from sweepscope.publish.viewer.run_facts import runs_table
 from sweepscope.publish.viewer.sentences import say
 
 
-def show(visit: Visit) -> None:
+def show(visit: PageContext) -> None:
     archive, choices = visit.archive, visit.choices
     headings, rows = runs_table(archive)
     if not rows:

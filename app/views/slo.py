@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from app.page_context import Visit
+from app.page_context import PageContext
 from app.widgets import go_to, show_choices, show_controls, show_notes, show_table
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer.cheapest import Ranking, choose_ranking
@@ -20,7 +20,7 @@ from sweepscope.support.errors import InputError
 _FIELDS = (("intvty", ">="), ("p99_ttft", "<"))
 
 
-def show(visit: Visit) -> None:
+def show(visit: PageContext) -> None:
     choices = visit.choices
     scene = choose_scene(visit.archive, choices, visit.dropped)
     try:

@@ -9,7 +9,7 @@ from launcher.plan.model import JobPlan, Plan
 from launcher.script.environment import for_runner
 from launcher.script.job_script import SUPERVISOR, whole_script
 from launcher.state.folder import JOB_LOG, RECIPE, SCRIPT
-from launcher.state.journal import Ticket
+from launcher.state.journal import SubmittedJob
 
 
 class UnreachableError(Exception):
@@ -20,10 +20,10 @@ class Failure(NamedTuple):
     """A submission that gave no job id. The job may exist all the same."""
 
     message: str
-    is_passing: bool
+    is_transient: bool
 
 
-class Sighting(NamedTuple):
+class SchedulerStatus(NamedTuple):
     state: str
     id: str | None = None
     is_final: bool = False
@@ -40,33 +40,33 @@ class Output(NamedTuple):
 
 
 class Backend(Protocol):
-    def submit(self, ticket: Ticket, job: JobPlan, plan: Plan) -> Failure | None:
+    def submit(self, submitted: SubmittedJob, job: JobPlan, plan: Plan) -> Failure | None:
         """Fills the job's folder and hands the job over. Afterwards `identify` knows it."""
 
-    def identify(self, ticket: Ticket) -> str | None:
+    def identify(self, submitted: SubmittedJob) -> str | None:
         """The job's id, from its folder alone."""
 
-    def survey(self, tickets: Sequence[Ticket]) -> dict[Ticket, Sighting]:
+    def survey(self, submissions: Sequence[SubmittedJob]) -> dict[SubmittedJob, SchedulerStatus]:
         """All jobs at once. One of which nothing is known is left out. Raises UnreachableError."""
 
-    def cancel(self, tickets: Sequence[Ticket]) -> None:
+    def cancel(self, submissions: Sequence[SubmittedJob]) -> None:
         """Raises UnreachableError."""
 
-    def output(self, ticket: Ticket) -> Output: ...
+    def output(self, submitted: SubmittedJob) -> Output: ...
 
 
 def script_of(job: JobPlan, key: str, tag: str) -> str:
     return whole_script(job.directives, for_runner(job.environment, key, tag), job.steps)
 
 
-def write_script(ticket: Ticket, job: JobPlan) -> None:
+def write_script(submitted: SubmittedJob, job: JobPlan) -> None:
     supervisor = files("launcher.script").joinpath(SUPERVISOR).read_text()
-    script = script_of(job, ticket.key, ticket.tag)
-    ticket.folder.write({**job.files, RECIPE: job.recipe, SUPERVISOR: supervisor, SCRIPT: script})
+    script = script_of(job, submitted.key, submitted.tag)
+    submitted.folder.write({**job.files, RECIPE: job.recipe, SUPERVISOR: supervisor, SCRIPT: script})
 
 
-def output_of_script(ticket: Ticket) -> Output:
-    root = ticket.folder.path
+def output_of_script(submitted: SubmittedJob) -> Output:
+    root = submitted.folder.path
     # In a container the whole folder is /logs, and srt-slurm's clients write to folders of their own there.
     results = [path for path in root.glob("[!.]*") if path.is_dir() or path.suffix in (".json", ".jsonl", ".csv")]
     return Output(root, results, [root / name for name in (JOB_LOG, "host.log", "server.log", "client.log")])

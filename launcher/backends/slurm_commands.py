@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from launcher.backends.base import Sighting, UnreachableError
+from launcher.backends.base import SchedulerStatus, UnreachableError
 from launcher.script.environment import inherited
 
 _FINAL_STATES = {
@@ -49,7 +49,7 @@ def version() -> str | None:
         return None if _NO_CLUSTER in str(error) else "unknown"
 
 
-def queue() -> Iterator[tuple[str, Sighting]]:
+def queue() -> Iterator[tuple[str, SchedulerStatus]]:
     """The user's jobs with their names, ended ones included for as long as the controller remembers them.
 
     Asking by user makes failure mean one thing: with job ids, a forgotten job and a dead controller both exit 1.
@@ -58,14 +58,14 @@ def queue() -> Iterator[tuple[str, Sighting]]:
     for fields in (line.split("|", 8) for line in answer.splitlines()):
         if len(fields) == 9:
             job_id, state, exit_code, restarts, nodes, size, partition, reason, name = map(str.strip, fields)
-            sighting = _sighting(job_id, state, exit_code, nodes)
+            seen = _sighting(job_id, state, exit_code, nodes)
             if restarts not in ("", "0"):
-                state = "REQUEUED" if sighting.is_final else state
-                sighting = sighting._replace(state=state, reason="Slurm restarted the job", is_doomed=True)
+                state = "REQUEUED" if seen.is_final else state
+                seen = seen._replace(state=state, reason="Slurm restarted the job", is_doomed=True)
             elif state == "PENDING" and reason != "None":
                 is_too_big = reason == "PartitionNodeLimit" and _count(size) > _most_nodes(partition)
-                sighting = sighting._replace(reason=reason, is_doomed=is_too_big or reason in _HOPELESS_REASONS)
-            yield name, sighting
+                seen = seen._replace(reason=reason, is_doomed=is_too_big or reason in _HOPELESS_REASONS)
+            yield name, seen
 
 
 @cache
@@ -81,22 +81,22 @@ def _count(text: str) -> float:
     return int(match[0]) if (match := re.match(r"\d+", text)) else math.inf
 
 
-def accounts(job_ids: Sequence[str]) -> Iterator[tuple[str, Sighting]]:
+def accounts(job_ids: Sequence[str]) -> Iterator[tuple[str, SchedulerStatus]]:
     """Only ends count: accounting calls a job pending or running for a while after it has ended."""
     answer = ask(
         "sacct", "-X", "-n", "-P", f"--jobs={','.join(job_ids)}", "-o", "JobID,State,ExitCode,NodeList,JobName"
     )
     for fields in (line.split("|", 4) for line in answer.splitlines()):
         # A heterogeneous job has a row for each part, and the first holds the script.
-        if len(fields) == 5 and (sighting := _sighting(fields[0].removesuffix("+0"), *fields[1:4])).is_final:
-            yield fields[4], sighting
+        if len(fields) == 5 and (seen := _sighting(fields[0].removesuffix("+0"), *fields[1:4])).is_final:
+            yield fields[4], seen
 
 
-def _sighting(job_id: str, state: str, exit_code: str, nodes: str) -> Sighting:
+def _sighting(job_id: str, state: str, exit_code: str, nodes: str) -> SchedulerStatus:
     word = re.split(r"[ +]", state)[0]  # as in `CANCELLED by 1000` and `CANCELLED+`
     is_final = word in _FINAL_STATES
     placed = nodes if nodes not in ("", "None assigned") else None
-    return Sighting(word, job_id, is_final, _exit_code(exit_code) if is_final else None, placed)
+    return SchedulerStatus(word, job_id, is_final, _exit_code(exit_code) if is_final else None, placed)
 
 
 def _exit_code(text: str) -> str:

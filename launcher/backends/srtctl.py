@@ -11,7 +11,7 @@ from launcher.backends.slurm import Slurm
 from launcher.plan.model import JobPlan, Plan
 from launcher.script.environment import for_runner, inherited
 from launcher.state.folder import ANSWER, RECIPE, JobFolder
-from launcher.state.journal import Ticket
+from launcher.state.journal import SubmittedJob
 
 PROFILE_FILE = "srtslurm.yaml"
 _OUTPUTS = "outputs"
@@ -23,24 +23,28 @@ def apply_command(folder: Path) -> list[str]:
 
 
 class Srtctl(Slurm):
-    def submit(self, ticket: Ticket, job: JobPlan, plan: Plan) -> Failure | None:
-        folder = ticket.folder
+    def submit(self, submitted: SubmittedJob, job: JobPlan, plan: Plan) -> Failure | None:
+        folder = submitted.folder
         folder.write({**job.files, RECIPE: job.recipe})
         # srtctl names the job after RUNNER_NAME.
-        environment = inherited(on_this_host=False) | for_runner(job.environment, ticket.key, ticket.tag)
+        environment = inherited(on_this_host=False) | for_runner(job.environment, submitted.key, submitted.tag)
         if PROFILE_FILE in job.files:
             environment["SRTSLURM_CONFIG"] = str(folder.path / PROFILE_FILE)
-        return self._hand_over(ticket, apply_command(folder.path), environment, plan)
+        return self._hand_over(submitted, apply_command(folder.path), environment, plan)
 
-    def identify(self, ticket: Ticket) -> str | None:
-        made = (path.name for path in (ticket.folder.path / _OUTPUTS).glob("[0-9]*"))
-        job_id = str(_submission(ticket.folder).get("slurm_job_id") or min(made, default=""))
+    def identify(self, submitted: SubmittedJob) -> str | None:
+        made = (path.name for path in (submitted.folder.path / _OUTPUTS).glob("[0-9]*"))
+        job_id = str(_submission(submitted.folder).get("slurm_job_id") or min(made, default=""))
         return job_id if job_id.isdigit() else None
 
-    def output(self, ticket: Ticket) -> Output:
-        told = _submission(ticket.folder).get("output_dir")
-        root = Path(told).resolve() if isinstance(told, str) else ticket.folder.path / _OUTPUTS / str(ticket.status.id)
-        own = root / "logs" / f"sweep_{ticket.status.id}.log"
+    def output(self, submitted: SubmittedJob) -> Output:
+        told = _submission(submitted.folder).get("output_dir")
+        root = (
+            Path(told).resolve()
+            if isinstance(told, str)
+            else submitted.folder.path / _OUTPUTS / str(submitted.status.id)
+        )
+        own = root / "logs" / f"sweep_{submitted.status.id}.log"
         others = sorted(path for path in (root / "logs").glob("*") if path.suffix in (".out", ".log", ".err"))
         return Output(root, list(root.glob("[!.]*")), list(dict.fromkeys([own, *others])))
 

@@ -10,17 +10,17 @@ from msgspec.structs import replace
 from launcher.backends import backends
 from launcher.backends.base import Output
 from launcher.collect import logs
-from launcher.collect.job_results import read_results
+from launcher.collect.job_results import read_job_results
 from launcher.collect.redaction import Privacy
 from launcher.plan.model import JobPlan, Plan
-from launcher.plan.planning import rivals
+from launcher.plan.planning import same_point_groups
 from launcher.script.environment import for_runner
 from launcher.state.folder import COMPLAINT, RECIPE, SCRIPT
-from launcher.state.journal import SKIPPED, Archived, Journal, Ticket
+from launcher.state.journal import SKIPPED, Archived, Journal, SubmittedJob
 from launcher.state.progress import state_words
 from sweepscope.ingest.importing import Submission, archive_all
 from sweepscope.ingest.readers.side_files import is_log
-from sweepscope.ingest.reading import Harvest
+from sweepscope.ingest.reading import ParsedResults
 from sweepscope.ingest.sources import Source, sources_at
 from sweepscope.records.provenance import Job, LeftOut, Planned, SourceFile
 from sweepscope.records.runs import Run
@@ -39,7 +39,7 @@ _SRTCTL_RECORDS = ("sbatch_script.sh", "recipe.lock.yaml", "logs/fingerprint_*_w
 class _Collected:
     job: Job
     planned: Planned
-    harvest: Harvest
+    parsed: ParsedResults
     is_good: bool
 
 
@@ -47,36 +47,37 @@ def archive_attempt(journal: Journal, plan: Plan) -> None:
     """Doing this twice, after a crash between archive and journal, archives it once."""
     launch, archive = journal.launch, journal.archive
     marks = PassMarks(archive.settings().pass_marks)
-    tickets = [*launch.tickets.values(), *_standing_rivals(journal, plan)]
-    collected = {ticket: _Collector(ticket, plan, marks).collect() for ticket in tickets}
-    whole = Harvest()
+    submissions = [*launch.submissions.values(), *_standing_rivals(journal, plan)]
+    collected = {submitted: _Collector(submitted, plan, marks).collect() for submitted in submissions}
+    whole = ParsedResults()
     for one in collected.values():
-        whole.points += one.harvest.points
-        whole.evals += one.harvest.evals
-        whole.left_out += one.harvest.left_out
-        whole.originals |= one.harvest.originals
-    failed = [ticket.number for ticket, one in collected.items() if not one.is_good]
-    outcome = f"{len(tickets) - len(failed):,} of {plural(len(tickets), 'job')} succeeded"
+        whole.points += one.parsed.points
+        whole.evals += one.parsed.evals
+        whole.left_out += one.parsed.left_out
+        whole.originals |= one.parsed.originals
+    failed = [submitted.number for submitted, one in collected.items() if not one.is_good]
+    outcome = f"{len(submissions) - len(failed):,} of {plural(len(submissions), 'job')} succeeded"
     provenance = replace(
         launch.begun.provenance,
         outcome=f"cancelled; {outcome}" if launch.is_cancelled else outcome,
         jobs=tuple(one.job for one in collected.values()),
         plan=tuple(one.planned for one in collected.values()),
-        tools={**(launch.begun.provenance.tools or {}), **_tools_of(tickets)},
+        tools={**(launch.begun.provenance.tools or {}), **_tools_of(submissions)},
     )
     submission = Submission(whole, journal.run_id, provenance, launch.begun.at.date(), new_attempt=True)
     (receipt,) = archive_all(archive, [submission])
     journal.append(Archived(attempt=receipt.attempt.attempt, failed=failed))
 
 
-def _standing_rivals(journal: Journal, plan: Plan) -> list[Ticket]:
+def _standing_rivals(journal: Journal, plan: Plan) -> list[SubmittedJob]:
     """A newer attempt replaces all repeats of a point, so it must carry those of jobs that were not run again."""
-    newest = {ticket.name: ticket for launch in journal.launches for ticket in launch.tickets.values()}
+    newest = {submitted.name: submitted for launch in journal.launches for submitted in launch.submissions.values()}
     retried = {
-        ticket.name: set(plan.jobs[number].planned.concurrencies) for number, ticket in journal.launch.tickets.items()
+        submitted.name: set(plan.jobs[number].planned.concurrencies)
+        for number, submitted in journal.launch.submissions.items()
     }
     standing = []
-    for group in rivals(plan.jobs):
+    for group in same_point_groups(plan.jobs):
         again = [retried[job.name] for job in group if job.name in retried]
         loads = set[int]().union(*again)
         standing += [
@@ -87,31 +88,31 @@ def _standing_rivals(journal: Journal, plan: Plan) -> list[Ticket]:
     return standing
 
 
-def _tools_of(tickets: list[Ticket]) -> dict[str, str]:
+def _tools_of(submissions: list[SubmittedJob]) -> dict[str, str]:
     versions: dict[str, dict[str, None]] = {}
-    for line in (line for ticket in tickets for line in ticket.folder.read("tools").splitlines()):
+    for line in (line for submitted in submissions for line in submitted.folder.read("tools").splitlines()):
         tool, _, version = line.partition("\t")
         versions.setdefault(tool, {})[version] = None
     return {tool: ", ".join(found) for tool, found in versions.items()}
 
 
 class _Collector:
-    def __init__(self, ticket: Ticket, plan: Plan, marks: PassMarks) -> None:
-        self._ticket = ticket
+    def __init__(self, submitted: SubmittedJob, plan: Plan, marks: PassMarks) -> None:
+        self._submitted = submitted
         self._plan = plan
-        self._job: JobPlan = plan.jobs[ticket.number]
+        self._job: JobPlan = plan.jobs[submitted.number]
         self._marks = marks
-        self._privacy = Privacy(plan, self._job, ticket)
-        self._prefix = ticket.folder.path.name
+        self._privacy = Privacy(plan, self._job, submitted)
+        self._prefix = submitted.folder.path.name
 
     def collect(self) -> _Collected:
-        status, clean = self._ticket.status, self._privacy
+        status, clean = self._submitted.status, self._privacy
         planned = replace(self._job.planned, facts=clean.values(self._job.planned.facts))
-        record = Job(self._ticket.name, status.state, status.id, self._ticket.backend, status.exit_code)
+        record = Job(self._submitted.name, status.state, status.id, self._submitted.backend, status.exit_code)
         if status.state == SKIPPED:
-            message = clean.text(f"SKIPPED: {self._job.lack} ({self._job.origin})")
-            return _Collected(replace(record, message=message), planned, Harvest(), is_good=False)
-        output = backends()[str(self._ticket.backend)].output(self._ticket)
+            message = clean.text(f"SKIPPED: {self._job.skip_reason} ({self._job.origin})")
+            return _Collected(replace(record, message=message), planned, ParsedResults(), is_good=False)
+        output = backends()[str(self._submitted.backend)].output(self._submitted)
         found = self._read(output, planned)
         if record.succeeded and not (found.points or found.evals or any(item.lost for item in found.left_out)):
             found.left_out.append(LeftOut(self._prefix, "the job left no result of a known format", lost=True))
@@ -130,7 +131,7 @@ class _Collector:
         )
         return _Collected(record, planned, found, is_good)
 
-    def _read(self, output: Output, planned: Planned) -> Harvest:
+    def _read(self, output: Output, planned: Planned) -> ParsedResults:
         own: dict[str, Source] = {}
         unlisted = []
         for path in output.results:
@@ -142,13 +143,13 @@ class _Collector:
         in_workspace = {self._named(f"workspace/{source.path.name}"): source for source in self._left_in_workspace()}
         sources = [self._privacy.source(source, name) for name, source in sorted((own | in_workspace).items())]
         arguments = self._privacy.values(scrub_json(self._job.engine_args))
-        results = read_results(sources, planned, arguments, final=in_workspace.keys())
+        results = read_job_results(sources, planned, arguments, final=in_workspace.keys())
         results.left_out += unlisted
         return results
 
     def _left_in_workspace(self) -> list[Source]:
         """Where InferenceX's own clients put their results. RESULT_FILENAME is this job's alone."""
-        stem = for_runner(self._job.environment, self._ticket.key, self._ticket.tag)["RESULT_FILENAME"]
+        stem = for_runner(self._job.environment, self._submitted.key, self._submitted.tag)["RESULT_FILENAME"]
         folders = dict.fromkeys(map(Path, (self._plan.directory, self._job.workspace)))
         paths = [path for folder in folders for end in (".json", "_*.json") for path in folder.glob(escape(stem) + end)]
         return sources_at(paths) if paths else []
@@ -156,15 +157,15 @@ class _Collector:
     def _named(self, name: str) -> str:
         return f"{self._prefix}/{name}".encode(errors="replace").decode()
 
-    def _first_fault(self, found: Harvest, planned: Planned) -> str | None:
+    def _first_fault(self, found: ParsedResults, planned: Planned) -> str | None:
         """A client's exit 0 proves nothing, so each job's results are audited on their own."""
         report = audit(Run("", found.points, found.evals), Expectations([planned], marks=self._marks))
         errors = (finding.message for finding in report.findings if finding.severity == "error")
         return next((item.message for item in found.left_out if item.lost), None) or next(errors, None)
 
-    def _keep_files(self, found: Harvest, output: Output, is_good: bool) -> list[str]:
+    def _keep_files(self, found: ParsedResults, output: Output, is_good: bool) -> list[str]:
         """The logs and scripts. Of a failed job also the client's own logs, and results that could not be read."""
-        folder = self._ticket.folder.path
+        folder = self._submitted.folder.path
         records = (path for pattern in _SRTCTL_RECORDS for path in sorted(output.root.glob(pattern)))
         paths = {folder / SCRIPT: "script"} | dict.fromkeys(records, "srtctl's record")
         paths |= dict.fromkeys(output.logs, "log")
@@ -180,14 +181,14 @@ class _Collector:
                 kept.append(self._keep(found, name, self._privacy.text(text), kind))
         return kept
 
-    def _keep(self, found: Harvest, name: str, text: str, kind: str) -> str:
+    def _keep(self, found: ParsedResults, name: str, text: str, kind: str) -> str:
         name, content = self._named(name), text.encode(errors="replace")
         found.originals.setdefault(name, (SourceFile(name, sha256(content).hexdigest(), len(content), kind), text))
         found.left_out = [item for item in found.left_out if item.lost or item.rows or item.source != name]
         return name
 
     def _explanation(self, output: Output, fault: str | None) -> str:
-        status, folder = self._ticket.status, self._ticket.folder
+        status, folder = self._submitted.status, self._submitted.folder
         failure = folder.failure if status.state == "FAILED" else None
         stage = failure or folder.stage
         if fault:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sweepscope.ingest.filenames import NamePattern, conventional_facts
-from sweepscope.ingest.reading import Harvest, Hints, IncompleteError, harvest
+from sweepscope.ingest.reading import Hints, IncompleteError, ParsedResults, read_results
 from sweepscope.ingest.sources import TOO_LARGE, Source
 from sweepscope.records.facts import Facts
 from sweepscope.records.model import Deployment, Point
@@ -37,9 +37,9 @@ class _Expectation(NamePattern):
         return {key: value for key, value in self._defaults.items() if key not in named} | self._counts
 
 
-def read_results(
+def read_job_results(
     sources: Sequence[Source], planned: Planned, engine_args: dict[str, Any] | None, final: Collection[str]
-) -> Harvest:
+) -> ParsedResults:
     """`final` names the files that a client made from its raw output. Their points replace those of the raw files."""
     facts = planned.facts
     hints = Hints({key: facts[key] for key in _DICTATED if key in facts}, [_Expectation(planned)])
@@ -62,9 +62,9 @@ def read_results(
     return found
 
 
-def _readable(sources: list[Source], hints: Hints) -> Harvest:
+def _readable(sources: list[Source], hints: Hints) -> ParsedResults:
     try:
-        return harvest(sources, hints)
+        return read_results(sources, hints)
     except IncompleteError as error:
         lacking = {name: keys for keys, names in error.files.items() for name in names}
     found = _readable([source for source in sources if source.name not in lacking], hints)

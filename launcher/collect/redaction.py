@@ -12,7 +12,7 @@ from typing import IO, Any
 import yaml
 
 from launcher.plan.model import JobPlan, Plan
-from launcher.state.journal import Ticket
+from launcher.state.journal import SubmittedJob
 from sweepscope.ingest.sources import Source
 from sweepscope.support.secrets import REDACTED, scrub_text, secrets_in
 
@@ -25,11 +25,11 @@ _PYTHON_LIBRARY = re.compile(r"/lib(64)?/python3\.\d+/")
 
 
 class Privacy:
-    def __init__(self, plan: Plan, job: JobPlan, ticket: Ticket | None = None) -> None:
+    def __init__(self, plan: Plan, job: JobPlan, submitted: SubmittedJob | None = None) -> None:
         self._job = job
         places = {Path(sys.prefix): "<env>", Path.home(): "<home>", Path(plan.directory): "<workdir>"}
-        if ticket:
-            places[ticket.folder.path] = "<job>"
+        if submitted:
+            places[submitted.folder.path] = "<job>"
         self._places = {
             str(spelling): placeholder
             for path, placeholder in places.items()

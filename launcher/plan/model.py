@@ -17,7 +17,7 @@ _LONGEST_SLUG = 60
 class JobPlan(msgspec.Struct, frozen=True, kw_only=True):
     planned: Planned
     backend: str | None = None  # None for a row that cannot run
-    lack: str = ""  # why it cannot
+    skip_reason: str = ""  # why it cannot
     origin: str = ""  # the recipe with its selector, or the row's place
     workspace: str = ""  # the checkout that it belongs to
     recipe: str = ""  # resolved

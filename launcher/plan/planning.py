@@ -177,7 +177,7 @@ def _shortfalls(job: Job, recipe: Recipe, intent: Planned) -> Iterator[str]:
 
 def _without_recipe(job: Job) -> JobPlan:
     origin = str(job.cell.row.place) if job.cell else ""
-    return JobPlan(planned=planned(job, is_direct=False), lack=job.lack, origin=origin)
+    return JobPlan(planned=planned(job, is_direct=False), skip_reason=job.skip_reason, origin=origin)
 
 
 def _origin(recipe: Recipe) -> str:
@@ -190,7 +190,7 @@ def _as_yaml(values: Any) -> str:
     return yaml.dump(values, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=2**16)
 
 
-def rivals(jobs: Sequence[JobPlan]) -> Iterator[list[JobPlan]]:
+def same_point_groups(jobs: Sequence[JobPlan]) -> Iterator[list[JobPlan]]:
     """The groups of jobs whose results nothing but a concurrency tells apart."""
     groups = defaultdict(list)
     for job in (job for job in jobs if job.backend):
@@ -200,7 +200,7 @@ def rivals(jobs: Sequence[JobPlan]) -> Iterator[list[JobPlan]]:
 
 
 def _indistinguishable(jobs: Sequence[JobPlan]) -> Iterator[str]:
-    for group in rivals(jobs):
+    for group in same_point_groups(jobs):
         runs_at = Counter(load for job in group for load in set(job.planned.concurrencies))
         if shared := next((load for load, count in runs_at.items() if count > 1), None):
             alike = [job for job in group if shared in job.planned.concurrencies]

@@ -68,7 +68,7 @@ _DECODER = msgspec.json.Decoder(Begun | Status | Cancelled | Archived)
 
 
 @dataclass(eq=False)
-class Ticket:
+class SubmittedJob:
     """One job of one attempt."""
 
     number: int
@@ -90,7 +90,7 @@ class Launch:
 
     begun: Begun
     work: Path
-    tickets: dict[int, Ticket] = field(default_factory=dict)
+    submissions: dict[int, SubmittedJob] = field(default_factory=dict)
     is_cancelled: bool = False
     archived: Archived | None = None
 
@@ -163,7 +163,7 @@ class Journal:
         elif not self.launches:
             raise InputError(f"{self.path}: damaged; it does not begin with the run's jobs")
         elif isinstance(event, Status):
-            self.launch.tickets[event.job].status = event
+            self.launch.submissions[event.job].status = event
         elif isinstance(event, Archived):
             self.launch.archived = event
         else:
@@ -176,7 +176,7 @@ class Journal:
             folder = JobFolder(launch.work / str(begun.attempt) / slug(job.number, job.name))
             status = Status(job=job.number, state=WAITING if job.backend else SKIPPED, is_final=not job.backend)
             key = f"{self.run_id}.{tag}"
-            launch.tickets[job.number] = Ticket(job.number, job.name, job.backend, tag, key, folder, status)
+            launch.submissions[job.number] = SubmittedJob(job.number, job.name, job.backend, tag, key, folder, status)
         return launch
 
 

@@ -4,30 +4,30 @@ import time
 from collections.abc import Iterable
 from datetime import timedelta
 
-from launcher.state.journal import SKIPPED, SUBMITTING, WAITING, Launch, Status, Ticket
+from launcher.state.journal import SKIPPED, SUBMITTING, WAITING, Launch, Status, SubmittedJob
 from sweepscope.support.terminal import notice
 
 
 class Progress:
     def __init__(self, launch: Launch) -> None:
-        self._tickets = list(launch.tickets.values())
+        self._submissions = list(launch.submissions.values())
         self._began = time.monotonic()
-        self._shown: dict[Ticket, str] = {}
-        self._ended = {ticket for ticket in self._tickets if ticket.status.is_final}
+        self._shown: dict[SubmittedJob, str] = {}
+        self._ended = {submitted for submitted in self._submissions if submitted.status.is_final}
 
-    def show(self, tickets: Iterable[Ticket] | None = None) -> None:
-        for ticket in self._tickets if tickets is None else tickets:
-            status = ticket.status
-            if ticket in self._ended or status.state in (WAITING, SKIPPED):
+    def show(self, submissions: Iterable[SubmittedJob] | None = None) -> None:
+        for submitted in self._submissions if submissions is None else submissions:
+            status = submitted.status
+            if submitted in self._ended or status.state in (WAITING, SKIPPED):
                 continue
             if status.is_final:
-                self._ended.add(ticket)
-            text = f"{state_words(status)}{f': {detail}' if (detail := details(ticket)) else ''}"
-            if self._shown.get(ticket) != text and (status.state != SUBMITTING or status.reason):
-                self._shown[ticket] = text
+                self._ended.add(submitted)
+            text = f"{state_words(status)}{f': {detail}' if (detail := details(submitted)) else ''}"
+            if self._shown.get(submitted) != text and (status.state != SUBMITTING or status.reason):
+                self._shown[submitted] = text
                 elapsed = timedelta(seconds=int(time.monotonic() - self._began))
                 job = f" (job {status.id})" if status.id else ""
-                notice(f"[{elapsed} {len(self._ended)}/{len(self._tickets)}] {ticket.name}{job} {text}")
+                notice(f"[{elapsed} {len(self._ended)}/{len(self._submissions)}] {submitted.name}{job} {text}")
 
 
 def state_words(status: Status) -> str:
@@ -36,11 +36,11 @@ def state_words(status: Status) -> str:
     return f"{status.state} {status.exit_code}" if is_telling else status.state
 
 
-def details(ticket: Ticket) -> str:
-    status = ticket.status
+def details(submitted: SubmittedJob) -> str:
+    status = submitted.status
     if status.reason:
         return status.reason.rpartition("\n")[2]
     if status.state != "RUNNING":
         return ""
-    stage = ticket.folder.stage
+    stage = submitted.folder.stage
     return ", ".join(filter(None, (stage and stage.text, status.nodes and f"on {status.nodes}")))

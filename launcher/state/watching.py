@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from launcher.backends import backends
-from launcher.backends.base import Backend, Failure, Sighting, UnreachableError
+from launcher.backends.base import Backend, Failure, SchedulerStatus, UnreachableError
 from launcher.collect.redaction import Privacy
 from launcher.plan.model import Plan
 from launcher.state.folder import ANSWER
-from launcher.state.journal import CANCELLED, PENDING, REFUSED, SUBMITTING, WAITING, Journal, Ticket
+from launcher.state.journal import CANCELLED, PENDING, REFUSED, SUBMITTING, WAITING, Journal, SubmittedJob
 from launcher.state.progress import Progress
 from sweepscope.support.terminal import notice
 
@@ -32,9 +32,9 @@ class GaveUpError(Exception):
     """Slurm does not answer, and the user had better decide what comes next."""
 
 
-def watching_backend(tickets: Sequence[Ticket], available: dict[str, Backend]) -> Backend:
+def watching_backend(submissions: Sequence[SubmittedJob], available: dict[str, Backend]) -> Backend:
     """Local jobs never share an attempt with Slurm's, and srtctl's are Slurm's, so one query covers them all."""
-    return available["local" if any(ticket.backend == "local" for ticket in tickets) else "slurm"]
+    return available["local" if any(submitted.backend == "local" for submitted in submissions) else "slurm"]
 
 
 class Watcher:
@@ -44,55 +44,55 @@ class Watcher:
         self._plan = plan
         self._progress = progress
         self._backends = backends()
-        self._tickets = list(self._launch.tickets.values())
-        self._scheduler = watching_backend(self._tickets, self._backends)
-        self._failures: dict[Ticket, Failure] = {}
-        self._submissions: Counter[Ticket] = Counter()
+        self._submissions = list(self._launch.submissions.values())
+        self._scheduler = watching_backend(self._submissions, self._backends)
+        self._failures: dict[SubmittedJob, Failure] = {}
+        self._tries: Counter[SubmittedJob] = Counter()
         self._since: dict[object, float] = {}
-        self._signalled: set[Ticket] = set()
-        self._seen_ending: set[Ticket] = set()
+        self._signalled: set[SubmittedJob] = set()
+        self._seen_ending: set[SubmittedJob] = set()
         self._wait = _SHORTEST_WAIT
 
     def run(self) -> None:
         self._poll()
         while True:
             self.submit_more()
-            if all(ticket.status.is_final for ticket in self._tickets):
+            if all(submitted.status.is_final for submitted in self._submissions):
                 return
             self._pause()
             self._poll()
 
     def submit_more(self) -> None:
         room = self._launch.begun.max_jobs - len(self._in_flight())
-        for ticket in (ticket for ticket in self._tickets if ticket.status.state == WAITING):
+        for submitted in (submitted for submitted in self._submissions if submitted.status.state == WAITING):
             self._journal.refresh()
             if self._launch.is_cancelled:
-                self._record(ticket, state=CANCELLED, is_final=True, reason="it was never submitted")
+                self._record(submitted, state=CANCELLED, is_final=True, reason="it was never submitted")
             elif room > 0 and not self._is_in_trouble():
-                self._submit(ticket)
+                self._submit(submitted)
                 room -= 1
             else:
                 return
 
-    def _in_flight(self) -> list[Ticket]:
-        return [ticket for ticket in self._tickets if ticket.is_in_flight]
+    def _in_flight(self) -> list[SubmittedJob]:
+        return [submitted for submitted in self._submissions if submitted.is_in_flight]
 
     def _is_in_trouble(self) -> bool:
-        return "silence" in self._since or any(failure.is_passing for failure in self._failures.values())
+        return "silence" in self._since or any(failure.is_transient for failure in self._failures.values())
 
-    def _backend(self, ticket: Ticket) -> Backend:
-        return self._backends[str(ticket.backend)]
+    def _backend(self, submitted: SubmittedJob) -> Backend:
+        return self._backends[str(submitted.backend)]
 
-    def _submit(self, ticket: Ticket) -> None:
-        job = self._plan.jobs[ticket.number]
-        self._record(ticket, state=SUBMITTING, reason=None)
+    def _submit(self, submitted: SubmittedJob) -> None:
+        job = self._plan.jobs[submitted.number]
+        self._record(submitted, state=SUBMITTING, reason=None)
         self._wait = _SHORTEST_WAIT
-        if failure := self._backend(ticket).submit(ticket, job, self._plan):
-            self._failures[ticket] = failure
-            self._record(ticket, reason=Privacy(self._plan, job, ticket).text(failure.message))
+        if failure := self._backend(submitted).submit(submitted, job, self._plan):
+            self._failures[submitted] = failure
+            self._record(submitted, reason=Privacy(self._plan, job, submitted).text(failure.message))
         else:
-            state = "RUNNING" if ticket.backend == "local" else PENDING
-            self._record(ticket, state=state, id=self._backend(ticket).identify(ticket))
+            state = "RUNNING" if submitted.backend == "local" else PENDING
+            self._record(submitted, state=state, id=self._backend(submitted).identify(submitted))
 
     def _pause(self) -> None:
         """Longer while nothing happens. A job's own word that it has ended, or a cancellation, cuts it short."""
@@ -102,7 +102,7 @@ class Watcher:
             time.sleep(TICK_SECONDS if is_local else _SHORTEST_WAIT)
             self._journal.refresh()
             self._progress.show()
-            ending = {ticket for ticket in self._in_flight() if ticket.folder.exit} - self._seen_ending
+            ending = {submitted for submitted in self._in_flight() if submitted.folder.exit} - self._seen_ending
             self._seen_ending |= ending
             if ending or self._launch.is_cancelled != was_cancelled:
                 self._wait = _SHORTEST_WAIT
@@ -112,21 +112,25 @@ class Watcher:
                 return
 
     def _poll(self) -> None:
-        if not (tickets := self._in_flight()):
+        if not (submissions := self._in_flight()):
             return
         # Asked before the survey: a submitter that ends after it may have made a job that it did not show.
-        submitting = {ticket for ticket in tickets if ticket.status.id is None and ticket.folder.is_writing(ANSWER)}
-        for ticket in tickets:
-            if (job_id := self._backend(ticket).identify(ticket)) and job_id != ticket.status.id:
-                self._identified(ticket, job_id)
-        if (sightings := self._asking(lambda: self._scheduler.survey(tickets))) is None:
+        submitting = {
+            submitted
+            for submitted in submissions
+            if submitted.status.id is None and submitted.folder.is_writing(ANSWER)
+        }
+        for submitted in submissions:
+            if (job_id := self._backend(submitted).identify(submitted)) and job_id != submitted.status.id:
+                self._identified(submitted, job_id)
+        if (statuses := self._asking(lambda: self._scheduler.survey(submissions))) is None:
             return
-        for ticket in tickets:
-            if ticket in sightings:
-                self._sighted(ticket, sightings[ticket])
-            elif ticket.status.id is None and ticket not in submitting:
-                self._not_found(ticket)
-        self._cancel_unwanted(sightings)
+        for submitted in submissions:
+            if submitted in statuses:
+                self._sighted(submitted, statuses[submitted])
+            elif submitted.status.id is None and submitted not in submitting:
+                self._not_found(submitted)
+        self._cancel_unwanted(statuses)
 
     def _asking(self, question: Callable[[], T]) -> T | None:
         try:
@@ -142,47 +146,47 @@ class Watcher:
             notice("Slurm answers again")
         return answer
 
-    def _identified(self, ticket: Ticket, job_id: str) -> None:
-        self._failures.pop(ticket, None)
-        if ticket.status.state == SUBMITTING:
-            self._record(ticket, state=PENDING, id=job_id, reason=None)
+    def _identified(self, submitted: SubmittedJob, job_id: str) -> None:
+        self._failures.pop(submitted, None)
+        if submitted.status.state == SUBMITTING:
+            self._record(submitted, state=PENDING, id=job_id, reason=None)
         else:
-            self._record(ticket, id=job_id)
+            self._record(submitted, id=job_id)
 
-    def _sighted(self, ticket: Ticket, seen: Sighting) -> None:
-        self._failures.pop(ticket, None)
-        status = ticket.status
+    def _sighted(self, submitted: SubmittedJob, seen: SchedulerStatus) -> None:
+        self._failures.pop(submitted, None)
+        status = submitted.status
         state = CANCELLED if seen.state == "TERMINATED" and self._launch.is_cancelled else seen.state
         reason = seen.reason
-        if status.state == PENDING and ticket in self._signalled and not self._launch.is_cancelled:
+        if status.state == PENDING and submitted in self._signalled and not self._launch.is_cancelled:
             reason = reason or f"Slurm could never have started it ({status.reason})"
         placed = {"id": seen.id or status.id, "nodes": seen.nodes or status.nodes}
-        self._record(ticket, state=state, is_final=seen.is_final, exit_code=seen.exit_code, reason=reason, **placed)
+        self._record(submitted, state=state, is_final=seen.is_final, exit_code=seen.exit_code, reason=reason, **placed)
 
-    def _not_found(self, ticket: Ticket) -> None:
+    def _not_found(self, submitted: SubmittedJob) -> None:
         """Slurm has answered, and has no job of this name."""
-        failure = self._failures.get(ticket)
-        is_refused = failure is not None and not failure.is_passing
-        if not is_refused and not self._lasted(("absent", ticket), _ABSENCE_SECONDS):
+        failure = self._failures.get(submitted)
+        is_refused = failure is not None and not failure.is_transient
+        if not is_refused and not self._lasted(("absent", submitted), _ABSENCE_SECONDS):
             self._wait = min(self._wait, _ABSENCE_SECONDS / 2)
             return
-        self._failures.pop(ticket, None)
-        self._since.pop(("absent", ticket), None)
+        self._failures.pop(submitted, None)
+        self._since.pop(("absent", submitted), None)
         # A limit on queued jobs lifts by itself as ours end.
-        self._submissions[ticket] += len(self._in_flight()) == 1
-        if is_refused or self._submissions[ticket] >= _MOST_SUBMISSIONS:
-            self._record(ticket, state=REFUSED, is_final=True)
+        self._tries[submitted] += len(self._in_flight()) == 1
+        if is_refused or self._tries[submitted] >= _MOST_SUBMISSIONS:
+            self._record(submitted, state=REFUSED, is_final=True)
         else:
-            self._record(ticket, state=WAITING)
+            self._record(submitted, state=WAITING)
 
-    def _cancel_unwanted(self, sightings: dict[Ticket, Sighting]) -> None:
+    def _cancel_unwanted(self, statuses: dict[SubmittedJob, SchedulerStatus]) -> None:
         unwanted = []
-        for ticket, seen in sightings.items():
+        for submitted, seen in statuses.items():
             if not seen.is_doomed:
-                self._since.pop(("doomed", ticket), None)
-            is_doomed = seen.is_doomed and self._lasted(("doomed", ticket), _DOOM_SECONDS)
-            if (is_doomed or self._launch.is_cancelled) and not seen.is_final and ticket not in self._signalled:
-                unwanted.append(ticket)
+                self._since.pop(("doomed", submitted), None)
+            is_doomed = seen.is_doomed and self._lasted(("doomed", submitted), _DOOM_SECONDS)
+            if (is_doomed or self._launch.is_cancelled) and not seen.is_final and submitted not in self._signalled:
+                unwanted.append(submitted)
 
         def cancel() -> None:
             self._scheduler.cancel(unwanted)
@@ -195,7 +199,7 @@ class Watcher:
     def _lasted(self, condition: object, seconds: float) -> bool:
         return time.monotonic() - self._since.setdefault(condition, time.monotonic()) >= seconds
 
-    def _record(self, ticket: Ticket, **changes: Any) -> None:
-        if (status := replace(ticket.status, **changes)) != ticket.status:
+    def _record(self, submitted: SubmittedJob, **changes: Any) -> None:
+        if (status := replace(submitted.status, **changes)) != submitted.status:
             self._journal.append(status)
-            self._progress.show([ticket])
+            self._progress.show([submitted])

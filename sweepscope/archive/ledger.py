@@ -7,19 +7,19 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-from sweepscope.records.model import Curve, Point, Record, Response
+from sweepscope.records.model import ApiSourceKind, Curve, Point, Record
 from sweepscope.records.provenance import FORMAT_VERSION
 from sweepscope.records.runs import Run
 from sweepscope.support.dates import now
 from sweepscope.support.errors import InputError
 
 
-class Edition(Record, frozen=True):
+class PublishedCurve(Record, frozen=True):
     """One curve of a run, and the date at which it is official."""
 
     curve: Curve
     date: Date
-    response: Response | None = None
+    response: ApiSourceKind | None = None
 
     def covers(self, point: Point) -> bool:
         return point.curve == self.curve and point.edition == (
@@ -37,13 +37,13 @@ class Entry(Record, frozen=True):
     date: Date | None = None
     append_only: bool = False
     reason: str | None = None
-    curves: tuple[Edition, ...] = ()
+    curves: tuple[PublishedCurve, ...] = ()
     eval_models: tuple[str, ...] = ()
     job_counts: bool = False
 
 
 class Publication(Record, frozen=True):
-    edition: Edition
+    edition: PublishedCurve
     entry: Entry
 
 
@@ -51,7 +51,7 @@ def publishing(run: Run, date: Date | None, reason: str | None = None) -> Entry:
     """The entry that makes `run` official. API responses keep their own dates; without `date`, so do all rows."""
     if date is None and not (all(point.date for point in run.points) and all(one.date for one in run.evals)):
         raise InputError("these rows state no date, so official results need --date YYYY-MM-DD")
-    dates: dict[tuple[Curve, Response | None, Date | None], Date] = {}
+    dates: dict[tuple[Curve, ApiSourceKind | None, Date | None], Date] = {}
     for point in run.points:
         if point.status != "failed" and (day := point.date if point.response else date or point.date):
             key = (point.curve, *point.edition)
@@ -65,7 +65,7 @@ def publishing(run: Run, date: Date | None, reason: str | None = None) -> Entry:
         date=date or run.date,
         append_only=run.append_only,
         reason=reason,
-        curves=tuple(Edition(curve, day, response) for (curve, response, _), day in dates.items()),
+        curves=tuple(PublishedCurve(curve, day, response) for (curve, response, _), day in dates.items()),
         eval_models=tuple(sorted({result.curve.model for result in run.evals})),
         job_counts=bool(run.job_counts),
     )
@@ -124,9 +124,9 @@ class Ledger:
             found, key=lambda p: (p.edition.date, p.edition.response != "history" or p.edition.date not in snapshots)
         )
 
-    def standing(self, curve: Curve, as_of: Date | None = None) -> list[Publication]:
+    def current(self, curve: Curve, as_of: Date | None = None) -> list[Publication]:
         """What makes up the curve at a date: its latest whole publication, then those that extend it."""
-        return standing_of([found for found in self.history(curve) if not as_of or found.edition.date <= as_of])
+        return current_of([found for found in self.history(curve) if not as_of or found.edition.date <= as_of])
 
     def _live_publications(self, curve: Curve) -> list[Publication]:
         return [found for found in self._by_curve.get(curve, ()) if id(found.entry) in self._live_ids]
@@ -141,7 +141,7 @@ class Ledger:
         return {curve: min(days) for curve, days in dates.items() if days}
 
 
-def standing_of(history: Sequence[Publication]) -> list[Publication]:
+def current_of(history: Sequence[Publication]) -> list[Publication]:
     start = next((index for index in reversed(range(len(history))) if not history[index].entry.append_only), 0)
     return list(history[start:])
 

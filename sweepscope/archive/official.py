@@ -6,7 +6,7 @@ from datetime import date as Date
 
 from msgspec.structs import replace
 
-from sweepscope.archive.ledger import Entry, Ledger, Publication, standing_of
+from sweepscope.archive.ledger import Entry, Ledger, Publication, current_of
 from sweepscope.archive.store import Archive
 from sweepscope.records.model import Curve, Eval, JobCount, Point
 from sweepscope.records.runs import merged_points
@@ -23,7 +23,7 @@ class Official:
 
     def series(self, curves: Iterable[Curve] | None = None, as_of: Date | None = None) -> list[Series]:
         """Those of `curves`, or of all curves, that are official at the date, or now."""
-        chains = (self.ledger.standing(curve, as_of) for curve in (self.ledger.curves() if curves is None else curves))
+        chains = (self.ledger.current(curve, as_of) for curve in (self.ledger.curves() if curves is None else curves))
         return [self._series(chain) for chain in chains if chain]
 
     def history(self, curve: Curve) -> list[tuple[Entry, Series]]:
@@ -31,7 +31,7 @@ class Official:
         publications = self.ledger.history(curve)
         versions = []
         for count, publication in enumerate(publications, 1):
-            versions.append((publication.entry, self._series(standing_of(publications[:count]))))
+            versions.append((publication.entry, self._series(current_of(publications[:count]))))
             self._by_curve.clear()  # a long history would otherwise hold every run in memory
         return versions
 

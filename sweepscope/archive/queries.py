@@ -25,9 +25,9 @@ def selected_series(
     """From the named runs or all of them; with `official` or `as_of`, only what the ledger publishes."""
     ledger = archive.ledger()
     if not official and not as_of:
-        standing = cache(ledger.standing)
+        current_publications = cache(ledger.current)
         found = selection.apply(_stored_series(archive, selection, run_ids or archive.run_ids()))
-        marked = (_marked(one, ledger.covers(one.points), standing(one.curve)) for one in found)
+        marked = (_marked(one, ledger.covers(one.points), current_publications(one.curve)) for one in found)
         return [one for one in marked if not (current and one.replaced)]
     series = Official(archive, ledger).series(filter(selection.admits, ledger.curves()), as_of)
     for run_id in run_ids:
@@ -41,6 +41,6 @@ def _stored_series(archive: Archive, selection: Selection, run_ids: Sequence[str
             yield from all_series(archive.run(run_id))
 
 
-def _marked(series: Series, was_published: bool, standing: Sequence[Publication]) -> Series:
-    stands = any(one.entry.run == series.run and one.edition.covers(series.points[0]) for one in standing)
-    return replace(series, official=was_published, replaced=was_published and bool(standing) and not stands)
+def _marked(series: Series, was_published: bool, current_publications: Sequence[Publication]) -> Series:
+    stands = any(one.entry.run == series.run and one.edition.covers(series.points[0]) for one in current_publications)
+    return replace(series, official=was_published, replaced=was_published and bool(current_publications) and not stands)

@@ -58,7 +58,7 @@ def review(
         sorted(curves, key=lambda comparison: (not comparison.coverage.lost, VERDICTS.index(comparison.verdict))),
         sorted(
             (compare_eval(result, earlier_evals, marks) for result in candidate.evals),
-            key=lambda one: (one.standing != "fail", not one.is_bad),
+            key=lambda one: (one.pass_status != "fail", not one.is_bad),
         ),
         [audit(run, replace(expectations or Expectations(), marks=marks)) for run in runs],
     )

@@ -15,12 +15,11 @@ import click
 
 from sweepscope.archive.store import Archive, checked_run_id
 from sweepscope.commands import main
-from sweepscope.ingest.readers.document import Row
-from sweepscope.ingest.readers.fields import section
 from sweepscope.remote.github import GitHub
 from sweepscope.remote.pull_requests import merged_by
 from sweepscope.review.audit.run_rules import same_commit
 from sweepscope.support.errors import InputError
+from sweepscope.support.json_rows import Row, section
 from sweepscope.support.terminal import notice
 
 _PUSH_TRIES = 5

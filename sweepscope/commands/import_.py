@@ -9,9 +9,9 @@ from sweepscope.archive.store import Archive, checked_run_id
 from sweepscope.commands.options import archive_option, date_option
 from sweepscope.ingest.filenames import NamePattern
 from sweepscope.ingest.importing import Submission, archive_all, by_run_folder
-from sweepscope.ingest.reading import Hints, harvest
+from sweepscope.ingest.reading import Hints, read_results
 from sweepscope.ingest.sources import sources_at
-from sweepscope.publish.text.import_summary import doubts, left_out_lines, receipt_line
+from sweepscope.publish.text.import_summary import import_warnings, left_out_lines, receipt_line
 from sweepscope.publish.text.links import run_link
 from sweepscope.records.facts import parse_assignments
 from sweepscope.records.provenance import LeftOut, Provenance
@@ -58,7 +58,7 @@ def command(
 
     def submissions() -> Iterator[Submission]:
         for name, sources in progress(groups, "Importing"):
-            found = harvest(sources, hints)
+            found = read_results(sources, hints)
             left_out.extend(found.left_out)
             if not found.is_empty:
                 yield Submission(found, name, Provenance(**scrub_json(provenance)), date, new_attempt, official)
@@ -73,8 +73,8 @@ def command(
         raise InputError("nothing to import")
     for receipt in receipts:
         click.echo(receipt_line(receipt))
-        for doubt in doubts(archive, receipt, assigned) if receipt.added else ():
-            notice(f"note: {doubt}")
+        for warning in import_warnings(archive, receipt, assigned) if receipt.added else ():
+            notice(f"note: {warning}")
     if official and date and date > now().date():
         notice(f"warning: {date} is in the future, so these curves outrank whatever is published before then")
     if len(receipts) == 1 and not official:

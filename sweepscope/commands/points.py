@@ -71,7 +71,9 @@ def command(
     if frontier:
         listed = _frontiers(series, x, y, hardware)
     else:
-        listed = [(point, one) for one in series for point in sorted(one.standing if slo else one.points, key=_order)]
+        listed = [
+            (point, one) for one in series for point in sorted(one.representatives if slo else one.points, key=_order)
+        ]
     if objectives:
         listed = _meeting(listed, objectives, cost, hardware)
     if objectives and frontier:
@@ -104,7 +106,7 @@ def _order(point: Point) -> tuple[int, str, float, float]:
 
 def _frontiers(series: list[Series], x: Metric | None, y: Metric, hardware: HardwareTable) -> Listed:
     placed = [(one, place(one, x or interactivity(one.curve.scenario), y, hardware)) for one in series]
-    if lacking := sum(len(one.standing) - len(items) for one, items in placed):
+    if lacking := sum(len(one.representatives) - len(items) for one, items in placed):
         notice(f"{plural(lacking, 'point')} left out: no value for one of the two axes")
     return [(item.point, one) for one, items in placed for item in items if item.on_frontier]
 

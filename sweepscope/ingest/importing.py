@@ -1,4 +1,4 @@
-"""Turns harvests into attempts of runs, and makes them official on request."""
+"""Turns parsed results into attempts of runs, and makes them official on request."""
 
 import re
 from collections import defaultdict
@@ -16,7 +16,7 @@ from msgspec.structs import asdict, replace
 from sweepscope.archive.ledger import Entry, publishing
 from sweepscope.archive.store import Archive, checked_run_id, combine
 from sweepscope.archive.writing import Transaction, transaction, with_stored_names
-from sweepscope.ingest.reading import Harvest
+from sweepscope.ingest.reading import ParsedResults
 from sweepscope.ingest.sources import Source
 from sweepscope.records.model import Eval, JobCount, Point
 from sweepscope.records.provenance import FORMAT_VERSION, Attempt, Provenance
@@ -34,7 +34,7 @@ _DERIVED_ID_LENGTH = 12
 class Submission:
     """One attempt to be archived. Without a `run_id`, the content gives one."""
 
-    harvest: Harvest
+    parsed: ParsedResults
     run_id: str | None = None
     provenance: Provenance = field(default_factory=Provenance)
     date: Date | None = None  # for rows that state none, and the day at which an official run is published
@@ -105,7 +105,7 @@ def _stage(archive: Archive, changes: Transaction, submission: Submission) -> Re
     else:
         run = _new_attempt(submission, run_id, earlier[-1].attempt + 1 if earlier else 1, digest)
         attempt = run.attempts[0]
-        changes.add_attempt(attempt, run, {name: text for name, (_, text) in submission.harvest.originals.items()})
+        changes.add_attempt(attempt, run, {name: text for name, (_, text) in submission.parsed.originals.items()})
         if earlier and submission.official:
             run = combine(run_id, [archive.run(run_id), run])
     entry = publishing(run, submission.date) if submission.official else None
@@ -117,8 +117,8 @@ def _stage(archive: Archive, changes: Transaction, submission: Submission) -> Re
 
 
 def _new_attempt(submission: Submission, run_id: str, number: int, digest: str) -> Run:
-    harvest, date = submission.harvest, submission.date
-    points, evals, counts = _dated(harvest.points, date), _dated(harvest.evals, date), _dated(harvest.job_counts, date)
+    parsed, date = submission.parsed, submission.date
+    points, evals, counts = _dated(parsed.points, date), _dated(parsed.evals, date), _dated(parsed.job_counts, date)
     results: list[Point | Eval | JobCount] = [*points, *evals, *counts]
     attempt = Attempt(
         format_version=FORMAT_VERSION,
@@ -128,8 +128,8 @@ def _new_attempt(submission: Submission, run_id: str, number: int, digest: str) 
         archived_at=now(),
         summary=summarise(points, evals),
         date=date or max((result.date for result in results if result.date), default=None),
-        sources=with_stored_names([source for source, _ in harvest.originals.values()]),
-        left_out=tuple(harvest.left_out),
+        sources=with_stored_names([source for source, _ in parsed.originals.values()]),
+        left_out=tuple(parsed.left_out),
         **asdict(submission.provenance),
     )
     return Run(run_id, points, evals, counts, [attempt])
@@ -140,8 +140,8 @@ def _dated(results: list[R], date: Date | None) -> list[R]:
 
 
 def _digest(submission: Submission) -> str:
-    harvest, encoder = submission.harvest, msgspec.json.Encoder(order="deterministic")
-    results: list[Point | Eval | JobCount] = [*harvest.points, *harvest.evals, *harvest.job_counts]
+    parsed, encoder = submission.parsed, msgspec.json.Encoder(order="deterministic")
+    results: list[Point | Eval | JobCount] = [*parsed.points, *parsed.evals, *parsed.job_counts]
     lines = sorted(encoder.encode(replace(result, source=None)) for result in results)
     return sha256(b"\n".join([*lines, encoder.encode(submission.provenance.jobs)])).hexdigest()
 

@@ -12,7 +12,17 @@ from sweepscope.catalog.scenarios import AGENTIC
 from sweepscope.records.facts import Facts
 from sweepscope.records.labels import CURVE_LABELS, curve_of, scenario_of
 from sweepscope.records.metrics import FAMILIES, THROUGHPUT, split_statistic
-from sweepscope.records.model import NO_SCENARIO, Curve, Deployment, Eval, Point, Response, Status, Totals, Workload
+from sweepscope.records.model import (
+    NO_SCENARIO,
+    ApiSourceKind,
+    Curve,
+    Deployment,
+    Eval,
+    Point,
+    Status,
+    Totals,
+    Workload,
+)
 from sweepscope.records.topology import deployment_of
 
 # The shares of failed requests at which the InferenceX clients themselves give up.
@@ -44,11 +54,11 @@ class PointDraft:
     date: Date | None = None
     failure: str | None = None  # where the source itself calls the run failed
     engine_args: dict[str, Any] | None = None
-    response: Response | None = None
+    response: ApiSourceKind | None = None
     url: str | None = None
     peak_in_flight: int | None = None  # stands for the load where nothing states one
 
-    def finished(self, facts: Facts, source: str) -> Point:
+    def to_record(self, facts: Facts, source: str) -> Point:
         if self.peak_in_flight and "request_rate" not in facts:
             facts = {"concurrency": self.peak_in_flight, **facts}
         agentic = facts.get("scenario") == AGENTIC
@@ -90,7 +100,7 @@ class EvalDraft:
     facts: Facts
     result: Eval  # with UNLABELLED for its curve
 
-    def finished(self, facts: Facts, source: str) -> Eval:
+    def to_record(self, facts: Facts, source: str) -> Eval:
         if missing := [key for key in CURVE_LABELS if key not in facts]:
             raise MissingFactsError(missing)
         if not 0 <= self.result.score <= 1:

@@ -47,7 +47,7 @@ class IncompleteError(InputError):
 
 
 @dataclass
-class Harvest:
+class ParsedResults:
     points: list[Point] = field(default_factory=list)
     evals: list[Eval] = field(default_factory=list)
     job_counts: list[JobCount] = field(default_factory=list)
@@ -64,7 +64,7 @@ class Harvest:
             self.originals[name] = SourceFile(name, document.sha256, document.size, format, records), document.text
 
 
-def harvest(sources: Iterable[Source], hints: Hints | None = None) -> Harvest:
+def read_results(sources: Iterable[Source], hints: Hints | None = None) -> ParsedResults:
     """Raises IncompleteError or ContradictionError, having looked at every file, where the user must say more."""
     return _Reading(list(sources), hints or Hints()).run()
 
@@ -74,22 +74,22 @@ class _Reading:
         self.sources = sources
         self.files = Files(sources)
         self.hints = hints
-        self.harvest = Harvest()
+        self.parsed = ParsedResults()
         self.incomplete: dict[tuple[str, ...], list[str]] = defaultdict(list)
         self.contradictions: dict[str, list[str]] = defaultdict(list)
-        self.copies = Copies(self.harvest.points, self.harvest.evals)
+        self.copies = Copies(self.parsed.points, self.parsed.evals)
 
-    def run(self) -> Harvest:
+    def run(self) -> ParsedResults:
         for source in self.sources:
             name = _storable(source.name)
             try:
                 self._read_file(Document(source, self.files), name)
             except NotAResultError as error:
-                self.harvest.left_out.append(LeftOut(name, _storable(str(error))))
+                self.parsed.left_out.append(LeftOut(name, _storable(str(error))))
             except (DamagedFileError, ValueError) as error:
-                self.harvest.left_out.append(LeftOut(name, _storable(str(error)), lost=not is_log(source.path)))
+                self.parsed.left_out.append(LeftOut(name, _storable(str(error)), lost=not is_log(source.path)))
             except RecursionError:
-                self.harvest.left_out.append(LeftOut(name, "nested too deeply to be a result", lost=True))
+                self.parsed.left_out.append(LeftOut(name, "nested too deeply to be a result", lost=True))
             except ContradictionError as error:
                 self.contradictions[str(error)].append(name)
         if self.contradictions:
@@ -97,12 +97,10 @@ class _Reading:
         if self.incomplete:
             raise IncompleteError(self.incomplete)
         # A neighbour that a reader drew on was not skipped.
-        self.harvest.left_out = [
-            item
-            for item in self.harvest.left_out
-            if item.rows or item.lost or item.source not in self.harvest.originals
+        self.parsed.left_out = [
+            item for item in self.parsed.left_out if item.rows or item.lost or item.source not in self.parsed.originals
         ]
-        return self.harvest
+        return self.parsed
 
     def _read_file(self, document: Document, name: str) -> None:
         table = table_of(document)
@@ -134,11 +132,11 @@ class _Reading:
             else:
                 self._add(result)
                 kept += 1
-        self.harvest.left_out += [LeftOut(name, why, len(rows), rows[0], lost) for (why, lost), rows in dropped.items()]
-        self.harvest.left_out += [LeftOut(name, f"one line is {why}", lost=True) for why in document.damage]
-        self.harvest.keep(document, table.format, kept)
+        self.parsed.left_out += [LeftOut(name, why, len(rows), rows[0], lost) for (why, lost), rows in dropped.items()]
+        self.parsed.left_out += [LeftOut(name, f"one line is {why}", lost=True) for why in document.damage]
+        self.parsed.keep(document, table.format, kept)
         for neighbour in document.consulted:
-            self.harvest.keep(neighbour, "neighbouring file")
+            self.parsed.keep(neighbour, "neighbouring file")
 
     def _facts_in_name(self, path: PurePosixPath, table: Table) -> tuple[Facts, Facts]:
         """By convention, and by the user's patterns."""
@@ -155,15 +153,15 @@ class _Reading:
         facts = combined(found.facts, around, self.hints.given, stated_in)
         if "gpus" in self.hints.given:
             check_given_gpus(facts, {**around, **found.facts})
-        return found.finished(facts, source)
+        return found.to_record(facts, source)
 
     def _add(self, result: Result) -> None:
         if isinstance(result, Point):
-            self.harvest.points.append(result)
+            self.parsed.points.append(result)
         elif isinstance(result, Eval):
-            self.harvest.evals.append(result)
+            self.parsed.evals.append(result)
         else:
-            self.harvest.job_counts.append(result)
+            self.parsed.job_counts.append(result)
 
 
 def _some(files: list[str]) -> str:

@@ -29,7 +29,7 @@ class Job:
     eval_concurrencies: tuple[int, ...] = ()
     evals: bool = False
     evals_only: bool = False
-    lack: str = ""  # why there is no recipe
+    skip_reason: str = ""  # why there is no recipe
 
 
 def why_srtctl(recipe: Recipe) -> str | None:
@@ -93,11 +93,11 @@ def _jobs_of_row(checkout: Checkout, cells: list[Cell], evals_only: bool) -> Ite
     reference = (evals_only and row.eval_recipe_reference) or row.recipe_reference
     try:
         recipes = bind(checkout, row, reference)
-        lack = f"`{reference.value}` is not an srt-slurm recipe" if reference else "the row names no recipe"
+        skip_reason = f"`{reference.value}` is not an srt-slurm recipe" if reference else "the row names no recipe"
     except UnresolvedRecipe as error:
-        recipes, lack = [], error.problem
+        recipes, skip_reason = [], error.problem
     if not recipes:
-        yield replace(_job(None, cells), lack=lack)
+        yield replace(_job(None, cells), skip_reason=skip_reason)
     for recipe in recipes:
         served = [cell for cell in cells if len(recipes) == 1 or _serves(recipe, cell)]
         if served and _fixed_by(recipe):

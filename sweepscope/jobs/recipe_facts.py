@@ -13,9 +13,8 @@ from sweepscope.config.engines.base import Deployment, Engine
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.tree import Map, plain, with_place
 from sweepscope.config.variants import select
-from sweepscope.ingest.readers.document import Row
-from sweepscope.ingest.readers.fields import section, storable
 from sweepscope.records.facts import ROLE_PREFIXES, normalised
+from sweepscope.support.json_rows import Row, section, storable
 from sweepscope.support.places import ConfigError, Source
 
 _NOWHERE = Source(Path("recipe"), "")

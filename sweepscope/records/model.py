@@ -12,7 +12,7 @@ NO_SCENARIO = ""
 Status = Literal["ok", "degraded", "failed"]
 RoleName = Literal["agg", "prefill", "decode"]
 # A published response is either each curve as it stood, or each curve once for each of its dates.
-Response = Literal["snapshot", "history"]
+ApiSourceKind = Literal["snapshot", "history"]
 
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -148,7 +148,7 @@ class Point(Record, frozen=True):
     totals: Totals = Totals()
     engine_args: dict[str, Any] | None = None
     allocated_gpus: int | None = None  # where the job held more GPUs than worked; never a denominator
-    response: Response | None = None
+    response: ApiSourceKind | None = None
     url: str | None = None
     source: str | None = None
     # Filled in on loading, never stored.
@@ -160,7 +160,7 @@ class Point(Record, frozen=True):
         return self.curve, self.deployment, self.concurrency, self.request_rate
 
     @property
-    def edition(self) -> tuple[Response | None, Date | None]:
+    def edition(self) -> tuple[ApiSourceKind | None, Date | None]:
         """Tells apart the versions of one curve that a single run can hold."""
         return self.response, self.date if self.response == "history" else None
 

@@ -30,7 +30,7 @@ class Series:
         return {key: sorted(group, key=lambda point: point.metrics[THROUGHPUT]) for key, group in groups.items()}
 
     @cached_property
-    def standing(self) -> list[Point]:
+    def representatives(self) -> list[Point]:
         """For each identity, the repeat with the median throughput; of two in the middle, the lower."""
         return [_middle(group) for group in self.repeats.values()]
 

@@ -9,11 +9,10 @@ from fnmatch import fnmatchcase
 from functools import partial
 from hashlib import sha256
 
-from sweepscope.ingest.readers.document import Row
-from sweepscope.ingest.readers.fields import text
 from sweepscope.ingest.sources import MAX_FILE_BYTES, MAX_ZIP_BYTES, DamagedFileError, Source, sources_in
 from sweepscope.remote.github import GitHub, identifier
 from sweepscope.remote.service import BrokenReplyError, RemoteError, Reply
+from sweepscope.support.json_rows import Row, text
 
 CHANGELOG, RUN_STATS = "changelog-metadata", "run-stats"
 # Each list is collected from the artifacts of single jobs, so taking both would count every result twice.

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from sweepscope.ingest.readers.document import Row
 from sweepscope.remote.service import BrokenReplyError, Notify, RemoteError, Reply, Service
 from sweepscope.support.errors import InputError
+from sweepscope.support.json_rows import Row
 
 API_URL = "https://api.github.com"
 API_URL_VARIABLE, REPOSITORY_VARIABLE = "GITHUB_API_URL", "GITHUB_REPOSITORY"

@@ -13,16 +13,15 @@ from msgspec.structs import replace
 from sweepscope.archive.store import Archive
 from sweepscope.catalog import names
 from sweepscope.ingest.importing import Submission, archive_all
-from sweepscope.ingest.readers.document import Row
-from sweepscope.ingest.readers.fields import text
 from sweepscope.ingest.readers.inferencex_setup import is_agentic
-from sweepscope.ingest.reading import Harvest, harvest
+from sweepscope.ingest.reading import ParsedResults, read_results
 from sweepscope.ingest.sources import sources_in
-from sweepscope.records.model import Response
+from sweepscope.records.model import ApiSourceKind
 from sweepscope.records.provenance import LeftOut, Provenance
 from sweepscope.remote.fetched import Fetched
 from sweepscope.remote.service import Notify, RemoteError, Service
 from sweepscope.support.errors import InputError
+from sweepscope.support.json_rows import Row, text
 
 API_URL = "https://inferencex.semianalysis.com"
 API_URL_VARIABLE = "SWEEPSCOPE_INFERENCEX_URL"
@@ -97,7 +96,7 @@ class _Download:
                 yield Submission(past, _run_id(f"{model}-history", past), _about(f"history of {model}"), official=True)
         yield Submission(current, _run_id(model, current), _about(model), official=True)
 
-    def _history(self, model: str, rows: list[Row]) -> Harvest:
+    def _history(self, model: str, rows: list[Row]) -> ParsedResults:
         queries = {"-".join(map(str, query.values())): query for query in map(_scenario_query, rows) if query}
         answers = {
             f"history-{name}.json": self._optional("/benchmarks/history", model=model, **query)
@@ -124,9 +123,9 @@ class _Download:
             self.left_out.append(LeftOut(path, str(error)))
             return []
 
-    def _harvest(self, answers: dict[str, list[Any]], response: Response | None = None) -> Harvest:
+    def _harvest(self, answers: dict[str, list[Any]], response: ApiSourceKind | None = None) -> ParsedResults:
         files = {name: json.dumps(rows).encode() for name, rows in answers.items() if rows}
-        found = harvest(source for name, content in files.items() for source in sources_in(name, content))
+        found = read_results(source for name, content in files.items() for source in sources_in(name, content))
         # A saved answer must be told by its content; here it is known what was asked.
         found.points = [replace(point, response=response) if point.response else point for point in found.points]
         self.left_out += found.left_out
@@ -148,7 +147,7 @@ def _scenario_query(row: Row) -> dict[str, Any]:
     return lengths if all(type(length) is int for length in lengths.values()) else {}
 
 
-def _run_id(name: str, found: Harvest) -> str:
+def _run_id(name: str, found: ParsedResults) -> str:
     """Each state of the published curves is a run of its own, so that a point withdrawn there is gone here too."""
     encoder = msgspec.json.Encoder(order="deterministic")
     digest = sha256(b"".join(sorted(map(encoder.encode, (*found.points, *found.evals))))).hexdigest()

@@ -2,11 +2,10 @@
 
 from typing import Literal, NamedTuple
 
-from sweepscope.ingest.readers.document import Row
-from sweepscope.ingest.readers.fields import section, text, web_link
 from sweepscope.remote import service
 from sweepscope.remote.github import GitHub, identifier
 from sweepscope.remote.service import RemoteError, Reply
+from sweepscope.support.json_rows import Row, section, text, web_link
 
 _ACTIONS_BOT = "github-actions"
 

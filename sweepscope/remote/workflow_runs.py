@@ -10,9 +10,7 @@ from datetime import timedelta
 
 from sweepscope.archive.store import Archive, checked_run_id
 from sweepscope.ingest.importing import Submission, archive_all
-from sweepscope.ingest.readers.document import Row
-from sweepscope.ingest.readers.fields import day, record, text, web_link
-from sweepscope.ingest.reading import Harvest, Hints, harvest
+from sweepscope.ingest.reading import Hints, ParsedResults, read_results
 from sweepscope.ingest.sources import DamagedFileError, Source
 from sweepscope.records.provenance import LeftOut, Provenance
 from sweepscope.remote import artifacts
@@ -23,6 +21,7 @@ from sweepscope.remote.pull_requests import pull_request_of_run
 from sweepscope.remote.service import Notify, RateLimitError, RemoteError
 from sweepscope.support.dates import now
 from sweepscope.support.errors import InputError
+from sweepscope.support.json_rows import Row, day, record, text, web_link
 from sweepscope.support.secrets import scrub_json
 
 _RUN_NUMBER = r"[1-9][0-9]{0,17}"
@@ -57,7 +56,7 @@ def fetch_workflow_run(
         _refuse_other_repository(archive, run_id, github.repository)
         try:
             submission = _submission(github, int(workflow_run), run_id, patterns, hints, partial)
-            if submission.harvest.is_empty and archive.has(run_id) and archive.run(run_id).points:
+            if submission.parsed.is_empty and archive.has(run_id) and archive.run(run_id).points:
                 raise RemoteError(f"workflow run {workflow_run} no longer offers results; they may have expired", 410)
         except RateLimitError as error:
             raise RateLimitError(f"{error}{'' if github.has_token else f', or {SET_A_TOKEN}'}") from None
@@ -65,7 +64,7 @@ def fetch_workflow_run(
             cause = github.explained(error, "actions: read")
             kept = f". Run {run_id} stays in the archive as it was" if archive.has(run_id) else ""
             raise RemoteError(f"{cause}{kept}", error.status) from None
-    return Fetched(archive_all(archive, [submission]), submission.harvest.left_out)
+    return Fetched(archive_all(archive, [submission]), submission.parsed.left_out)
 
 
 def split_link(reference: str, api_url: str | None) -> tuple[str, str | None]:
@@ -96,7 +95,7 @@ def _submission(
     chosen = artifacts.with_results(present, patterns)
     _refuse_expired(run, number, present, chosen)
     extras = [one for one in artifacts.named(present, artifacts.RUN_STATS) if not one.is_expired and one not in chosen]
-    found = harvest(artifacts.download(github, [one for one in chosen if not one.is_expired] + extras), hints)
+    found = read_results(artifacts.download(github, [one for one in chosen if not one.is_expired] + extras), hints)
     found.left_out += [LeftOut(one.name, "the artifact has expired", lost=True) for one in chosen if one.is_expired]
     if is_unfinished:
         found.left_out.append(LeftOut("the rest of the run", "it was still in progress when fetched", lost=True))
@@ -159,7 +158,7 @@ def _ending(github: GitHub, run: Row, number: int) -> str:
 
 
 def _why_empty(
-    found: Harvest, present: Sequence[Artifact], chosen: Sequence[Artifact], patterns: Sequence[str]
+    found: ParsedResults, present: Sequence[Artifact], chosen: Sequence[Artifact], patterns: Sequence[str]
 ) -> str | None:
     if found.points or found.evals:
         return None

@@ -51,18 +51,20 @@ class Comparison:
 
 def compare(before: Series | None, after: Series, bands: Bands, *, extends: bool = False) -> Comparison:
     covered = coverage(before, after, extends=extends)
-    if before is None or not before.standing:
+    if before is None or not before.representatives:
         return Comparison(None, after, "new", covered, bands)
     pairs = matched(before, after)
     unjudged = Comparison(before, after, "not-comparable", covered, bands, pairs, differences(before, after, pairs))
     if any(difference.blocks_comparison for difference in unjudged.differences):
         return unjudged
-    if not after.standing:
+    if not after.representatives:
         return replace(unjudged, verdict="worse")
     guess = estimate(knots(before), knots(after), bands.throughput) if covered.gained else None
     if pairs and guess and guess.left_out and len(guess.samples) < ENOUGH_POINTS:
         guess = None  # all that is left of it lies beside the matched points, which say it better
-    too_few = len(pairs) < ENOUGH_POINTS or 2 * len(pairs) < min(len(before.standing), len(after.standing))
+    too_few = len(pairs) < ENOUGH_POINTS or 2 * len(pairs) < min(
+        len(before.representatives), len(after.representatives)
+    )
     return _judged(replace(unjudged, estimate=guess, estimated=too_few)) if pairs or guess else unjudged
 
 

@@ -23,9 +23,9 @@ class Coverage:
 
 def coverage(before: Series | None, after: Series, *, extends: bool) -> Coverage:
     """`extends` is for an append-only run, which replaces nothing."""
-    old, had = (before.standing, before.repeats) if before else ([], {})
+    old, had = (before.representatives, before.repeats) if before else ([], {})
     lost = [] if extends else [point for point in old if point.identity not in after.repeats]
-    gained = [point for point in after.standing if point.identity not in had]
+    gained = [point for point in after.representatives if point.identity not in had]
     failing = {p.identity: p for p in after.failed if p.identity in had and p.identity not in after.repeats}
     return Coverage(
         points_before=len(old),
@@ -33,8 +33,8 @@ def coverage(before: Series | None, after: Series, *, extends: bool) -> Coverage
         lost=lost,
         gained=gained,
         newly_failing=list(failing.values()),
-        range_lost=_reach_beyond(old, after.standing, lost),
-        range_gained=_reach_beyond(after.standing, old, gained),
+        range_lost=_reach_beyond(old, after.representatives, lost),
+        range_gained=_reach_beyond(after.representatives, old, gained),
     )
 
 

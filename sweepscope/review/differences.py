@@ -47,7 +47,7 @@ def _changed(
     if known := [(old, new) for old, new in values if old is not None and new is not None]:
         differing = [(old, new) for old, new in known if old != new]
         return (_listed(old for old, _ in differing), _listed(new for _, new in differing)) if differing else None
-    old_text, new_text = (_listed(map(read, series.standing)) for series in (before, after))
+    old_text, new_text = (_listed(map(read, series.representatives)) for series in (before, after))
     return (old_text, new_text) if old_text and new_text and old_text != new_text else None
 
 
@@ -60,7 +60,7 @@ def _topology(before: Series, after: Series) -> Iterator[Difference]:
 
 
 def _engine_arguments(before: Series, after: Series, pairs: Sequence[Pair]) -> Iterator[Difference]:
-    sides = [([pair.before], [pair.after]) for pair in pairs] or [(before.standing, after.standing)]
+    sides = [([pair.before], [pair.after]) for pair in pairs] or [(before.representatives, after.representatives)]
     changes: dict[str, tuple[list[Any], list[Any]]] = {}
     for old_points, new_points in sides:
         old, new = (

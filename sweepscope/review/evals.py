@@ -9,7 +9,7 @@ from typing import Literal
 from sweepscope.catalog import names
 from sweepscope.records.model import Eval
 
-Standing = Literal["pass", "borderline", "fail", "no mark"]
+PassStatus = Literal["pass", "borderline", "fail", "no mark"]
 
 # InferenceX's minimum scores, by task and then by model.
 _MARKS = {"gsm8k": 0.90, "gpqa_diamond_cot_n_shot": 0.30, "gpqa_diamond": 0.30, "gpqa": 0.30, "swebench_lite": 0.50}
@@ -42,7 +42,7 @@ class PassMarks:
         shipped = _MODEL_MARKS.get(task, {}).get(model, _MARKS.get(task))
         return by_model.get(model, by_model.get("default", shipped))
 
-    def standing(self, result: Eval) -> Standing:
+    def pass_status(self, result: Eval) -> PassStatus:
         """`borderline` is below the mark by no more than two standard errors."""
         if (mark := self.of(result)) is None:
             return "no mark"
@@ -55,13 +55,13 @@ class PassMarks:
 class EvalComparison:
     result: Eval
     mark: float | None
-    standing: Standing
+    pass_status: PassStatus
     verdict: Literal["worse", "better", "unchanged", "new", "not-comparable"]
     baseline: float | None = None
 
     @property
     def is_bad(self) -> bool:
-        return self.verdict == "worse" or self.standing == "fail"
+        return self.verdict == "worse" or self.pass_status == "fail"
 
 
 def standard_error(result: Eval) -> float | None:
@@ -73,17 +73,19 @@ def standard_error(result: Eval) -> float | None:
 
 def compare_eval(result: Eval, baseline: Iterable[Eval], marks: PassMarks) -> EvalComparison:
     """Against the same deployment and load where the baseline has it, else the setup's mean score on that task."""
-    mark, standing = marks.of(result), marks.standing(result)
+    mark, pass_status = marks.of(result), marks.pass_status(result)
     related = [old for old in baseline if (old.curve, old.task) == (result.curve, result.task)]
     earlier = [old for old in related if old.identity == result.identity] or related
     if not earlier:
-        return EvalComparison(result, mark, standing, "new")
+        return EvalComparison(result, mark, pass_status, "new")
     score = fmean(old.score for old in earlier)
     # The runs share their documents, so averaging several does not shrink the error.
     own_error, old_error = standard_error(result), max((standard_error(old) or 0 for old in earlier), default=0)
     if own_error is None and not old_error:
-        return EvalComparison(result, mark, standing, "unchanged" if score == result.score else "not-comparable", score)
+        return EvalComparison(
+            result, mark, pass_status, "unchanged" if score == result.score else "not-comparable", score
+        )
     allowance = _STANDARD_ERRORS * hypot(old_error if own_error is None else own_error, old_error or own_error or 0)
     if abs(result.score - score) <= allowance:
-        return EvalComparison(result, mark, standing, "unchanged", score)
-    return EvalComparison(result, mark, standing, "better" if result.score > score else "worse", score)
+        return EvalComparison(result, mark, pass_status, "unchanged", score)
+    return EvalComparison(result, mark, pass_status, "better" if result.score > score else "worse", score)

@@ -33,7 +33,7 @@ def undominated(items: Iterable[T], merit: Callable[[T], tuple[float, float]]) -
 
 def place(series: Series, x: Metric, y: Metric, hardware: HardwareTable | None = None) -> list[Placed]:
     """The series' standing points that have both metrics, in order of x."""
-    values = ((point, x.value(point, hardware), y.value(point, hardware)) for point in series.standing)
+    values = ((point, x.value(point, hardware), y.value(point, hardware)) for point in series.representatives)
     drawn = [(point, across, up) for point, across, up in values if across is not None and up is not None]
     x_sign, y_sign = (1 if metric.higher_is_better else -1 for metric in (x, y))
     winners = {id(point) for point, _, _ in undominated(drawn, lambda item: (x_sign * item[1], y_sign * item[2]))}

@@ -57,8 +57,8 @@ def share(log_ratio: float) -> float:
 
 def matched(before: Series, after: Series) -> list[Pair]:
     """In order of load."""
-    earlier = {point.identity: point for point in before.standing}
-    pairs = [Pair(earlier[point.identity], point) for point in after.standing if point.identity in earlier]
+    earlier = {point.identity: point for point in before.representatives}
+    pairs = [Pair(earlier[point.identity], point) for point in after.representatives if point.identity in earlier]
     return sorted(
         pairs, key=lambda pair: (pair.after.concurrency or 0, pair.after.request_rate or 0, pair.after.deployment.label)
     )

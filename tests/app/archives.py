@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 
 from sweepscope.archive.store import Archive
 from sweepscope.ingest.importing import Submission, archive_all
-from sweepscope.ingest.reading import harvest
+from sweepscope.ingest.reading import read_results
 from sweepscope.ingest.sources import sources_in
 from sweepscope.publish.viewer.address import parse_address
 from sweepscope.publish.viewer.choices import Choices
@@ -20,7 +20,7 @@ HOSTILE = "</script><img src=x onerror=alert(1)> **bold** [a](b) @team ../up"
 
 def add_run(archive, run_id, rows, official=None, evals=(), **provenance):
     files = {"rows.json": rows, "evals.json": evals}
-    found = harvest(s for name, one in files.items() if one for s in sources_in(name, json.dumps(one).encode()))
+    found = read_results(s for name, one in files.items() if one for s in sources_in(name, json.dumps(one).encode()))
     day = official and date.fromisoformat(official)
     archive_all(archive, [Submission(found, run_id, Provenance(**provenance), day, official=bool(official))])
 

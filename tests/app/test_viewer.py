@@ -15,7 +15,7 @@ from sweepscope.publish.viewer.history import choose_history, trend_figure
 from sweepscope.publish.viewer.plot import captions, figure, table
 from sweepscope.publish.viewer.run_facts import success_table
 from sweepscope.publish.viewer.scene import choose_runs, choose_scene
-from sweepscope.publish.viewer.subjects import Subject
+from sweepscope.publish.viewer.subjects import ChartKey
 from sweepscope.records.model import JobCount
 from sweepscope.review.slo import parse_objectives
 from tests.app.archives import add_run, agentic_row, choices_at, plot_at
@@ -167,7 +167,7 @@ def test_evals_have_error_bars_a_pass_mark_and_the_overlay(archive, date, h200):
 
 def test_the_change_plot_has_each_matched_point_and_the_band(archive):
     review = review_runs(archive, ["slow"])
-    chart = go.Figure(change_figure(review, Subject("dsr1", "1k/1k"), archive.ledger()))
+    chart = go.Figure(change_figure(review, ChartKey("dsr1", "1k/1k"), archive.ledger()))
     assert chart.data[0].y == pytest.approx([0.9 / 1.1 - 1] * 4)
     assert chart.layout.shapes[0].y1 == review.curves[0].bands.throughput
 

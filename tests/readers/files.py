@@ -2,7 +2,7 @@
 
 import json
 
-from sweepscope.ingest.reading import Hints, harvest
+from sweepscope.ingest.reading import Hints, read_results
 from sweepscope.ingest.sources import sources_in
 from sweepscope.records.facts import parse_assignments
 from tests.rows import aiperf_summary
@@ -15,7 +15,7 @@ def read(files, given=""):
     """`files` maps paths to JSON values or to text."""
     texts = {name: content if isinstance(content, str) else json.dumps(content) for name, content in files.items()}
     sources = [source for name, text in texts.items() for source in sources_in(name, text.encode(errors="replace"))]
-    return harvest(sources, Hints(parse_assignments(given.split())))
+    return read_results(sources, Hints(parse_assignments(given.split())))
 
 
 def point(files, given=""):

@@ -3,7 +3,7 @@
 import pytest
 
 from sweepscope.ingest.filenames import NamePattern
-from sweepscope.ingest.reading import Hints, IncompleteError, harvest
+from sweepscope.ingest.reading import Hints, IncompleteError, read_results
 from sweepscope.ingest.sources import sources_at
 from sweepscope.records.facts import parse_assignments
 
@@ -12,7 +12,7 @@ STAND_INS |= {"gpus": 8, "isl": 1024, "osl": 1024, "concurrency": 2}
 
 
 def read(path, given="", pattern=None):
-    return harvest(
+    return read_results(
         sources_at([path]), Hints(parse_assignments(given.split()), [NamePattern(pattern)] if pattern else [])
     )
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from sweepscope.ingest.reading import Hints, harvest
+from sweepscope.ingest.reading import Hints, read_results
 from sweepscope.ingest.sources import sources_in
 from sweepscope.records.facts import normalised
 from sweepscope.records.model import Samples
@@ -17,7 +17,7 @@ LABELS = {"hardware": "h200", "framework": "vllm", "precision": "fp8"}
 
 
 def run_of(rows, **given):
-    found = harvest(sources_in("rows.json", json.dumps(rows).encode()), Hints(normalised(LABELS | given)))
+    found = read_results(sources_in("rows.json", json.dumps(rows).encode()), Hints(normalised(LABELS | given)))
     return Run("r", found.points, found.evals)
 
 

@@ -3,11 +3,12 @@
 from typing import Any
 
 from sweepscope.ingest.normalise import PointDraft
-from sweepscope.ingest.readers.document import Document, Found, NotAResultError, Row, Table
-from sweepscope.ingest.readers.fields import count, day, finite, is_broken, number, record, section, statistic_keys
+from sweepscope.ingest.readers.document import Document, Found, NotAResultError, Table
+from sweepscope.ingest.readers.fields import statistic_keys
 from sweepscope.ingest.readers.srt_job import job_of
 from sweepscope.records.facts import normalised
 from sweepscope.records.model import Totals
+from sweepscope.support.json_rows import Row, count, day, finite, is_broken, number, record, section
 
 SUMMARY_NAME = "profile_export_aiperf.json"
 # AIPerf's inter-token latency is each request's average, which is TPOT.

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 
 from sweepscope.ingest.readers.aiperf import SUMMARY_NAME, refuse_copy, refuse_phase_copy, summary_draft
-from sweepscope.ingest.readers.document import Document, Found, Row, Table
+from sweepscope.ingest.readers.document import Document, Found, Table
 from sweepscope.ingest.readers.spreadsheet import Cells, column_name, rows_under_header
 from sweepscope.ingest.readers.srt_job import job_of
+from sweepscope.support.json_rows import Row
 
 _METRIC = re.compile(r"(?P<name>.*?)(?: \((?P<unit>[^()]*)\))?")
 _STATISTIC = re.compile(r"avg|min|p\d\d?")

@@ -7,10 +7,10 @@ from typing import Any
 
 from sweepscope.ingest.normalise import PointDraft
 from sweepscope.ingest.readers.aiperf import LATENCIES, SUMMARY_NAME, in_seconds, refuse_copy
-from sweepscope.ingest.readers.document import Document, Found, Row, Table
-from sweepscope.ingest.readers.fields import finite, record, section
+from sweepscope.ingest.readers.document import Document, Found, Table
 from sweepscope.ingest.readers.srt_job import job_of
 from sweepscope.records.model import Totals
+from sweepscope.support.json_rows import Row, finite, record, section
 
 _PERCENTILES = {"median": 50, "p75": 75, "p90": 90, "p95": 95, "p99": 99}
 

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from sweepscope.ingest.readers import serving
-from sweepscope.ingest.readers.document import Document, Found, Row, Table
-from sweepscope.ingest.readers.fields import record, section, text
+from sweepscope.ingest.readers.document import Document, Found, Table
 from sweepscope.ingest.readers.inferencex_setup import setup_facts
 from sweepscope.ingest.readers.srt_job import NO_JOB, Job, job_of
 from sweepscope.records.facts import normalised
+from sweepscope.support.json_rows import Row, record, section, text
 
 # What users add with --metadata and what vLLM's sweeps add, by the fact that it states.
 _ADDED_KEYS = {

@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 from sweepscope.ingest.readers.document import Document, Found, Table
-from sweepscope.ingest.readers.fields import web_link
 from sweepscope.ingest.readers.inferencex_figures import draft
 from sweepscope.ingest.readers.spreadsheet import Cells, agree, rows_under_header
 from sweepscope.records.facts import normalised
 from sweepscope.support.dates import parse_date
+from sweepscope.support.json_rows import web_link
 
 _HEADER = ("throughput/gpu (tok/s)", "isl", "osl", "concurrency")
 _LABELS = {

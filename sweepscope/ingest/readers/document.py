@@ -16,9 +16,9 @@ from sweepscope.ingest.normalise import EvalDraft, PointDraft
 from sweepscope.ingest.sources import DamagedFileError, Source, file_source
 from sweepscope.records.facts import Facts
 from sweepscope.records.model import JobCount
+from sweepscope.support.json_rows import Row
 from sweepscope.support.secrets import may_hold_secrets, scrub_json, scrub_text
 
-Row = dict[str, Any]
 Found = PointDraft | EvalDraft | JobCount
 
 _STARTS_AS_JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([{\[\]"]|$))')

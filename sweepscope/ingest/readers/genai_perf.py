@@ -5,10 +5,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from sweepscope.ingest.readers.aiperf import length_facts, only, summary_draft
-from sweepscope.ingest.readers.document import Document, Found, Row, Table
-from sweepscope.ingest.readers.fields import record, section
+from sweepscope.ingest.readers.document import Document, Found, Table
 from sweepscope.ingest.readers.srt_job import job_of
 from sweepscope.records.facts import normalised
+from sweepscope.support.json_rows import Row, record, section
 
 
 def table(document: Document) -> Table | None:

@@ -8,21 +8,12 @@ from msgspec.structs import replace
 
 from sweepscope.ingest.normalise import PointDraft
 from sweepscope.ingest.readers.aiperf import length_facts, only
-from sweepscope.ingest.readers.document import Document, Found, Row, Table
-from sweepscope.ingest.readers.fields import (
-    count,
-    finite,
-    is_broken,
-    number,
-    numbers,
-    record,
-    section,
-    statistic_keys,
-    unix_day,
-)
+from sweepscope.ingest.readers.document import Document, Found, Table
+from sweepscope.ingest.readers.fields import numbers, statistic_keys
 from sweepscope.ingest.readers.srt_job import job_of
 from sweepscope.records.facts import normalised
 from sweepscope.records.model import Totals
+from sweepscope.support.json_rows import Row, count, finite, is_broken, number, record, section, unix_day
 
 # GuideLLM's time_per_output_token_ms includes the first token. Its inter-token latency is what others call TPOT.
 _LATENCIES = {

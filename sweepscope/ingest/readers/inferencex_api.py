@@ -3,12 +3,12 @@
 from functools import partial
 from typing import Any
 
-from sweepscope.ingest.readers.document import Document, Found, Row, Table
-from sweepscope.ingest.readers.fields import day, record, section, web_link
+from sweepscope.ingest.readers.document import Document, Found, Table
 from sweepscope.ingest.readers.inferencex_evals import eval_draft
 from sweepscope.ingest.readers.inferencex_figures import draft
 from sweepscope.ingest.readers.inferencex_setup import setup_facts
-from sweepscope.records.model import Response
+from sweepscope.records.model import ApiSourceKind
+from sweepscope.support.json_rows import Row, day, record, section, web_link
 
 _IDENTITY_PREFIXES = (
     *("model", "hardware", "framework", "precision", "spec_", "disagg", "isl", "osl", "conc"),
@@ -23,7 +23,7 @@ def table(document: Document) -> Table | None:
     return Table("InferenceX API", document.rows, partial(_read, response), facts_from_name=None)
 
 
-def _response(rows: list[Row]) -> Response:
+def _response(rows: list[Row]) -> ApiSourceKind:
     """A history leaves out the image, and can hold one point at several dates."""
     if not any("image" in row for row in rows):
         return "history"
@@ -32,7 +32,7 @@ def _response(rows: list[Row]) -> Response:
     return "history" if len({identity for identity, _ in dated}) < len(dated) else "snapshot"
 
 
-def _read(response: Response, row: Any) -> list[Found]:
+def _read(response: ApiSourceKind, row: Any) -> list[Found]:
     figures = section(record(row), "metrics")
     if "task" in row:
         return [eval_draft(row, figures)]

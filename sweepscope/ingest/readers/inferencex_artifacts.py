@@ -3,12 +3,12 @@
 from typing import Any
 
 from sweepscope.ingest.filenames import conventional_lengths
-from sweepscope.ingest.readers.document import Document, Found, Row, Table
-from sweepscope.ingest.readers.fields import record, section
+from sweepscope.ingest.readers.document import Document, Found, Table
 from sweepscope.ingest.readers.inferencex_evals import eval_draft
 from sweepscope.ingest.readers.inferencex_figures import draft
 from sweepscope.ingest.readers.inferencex_setup import is_agentic, setup_facts
 from sweepscope.records.facts import normalised
+from sweepscope.support.json_rows import Row, record, section
 
 
 def table(document: Document) -> Table | None:

@@ -1,10 +1,9 @@
 """An eval row of InferenceX, from an artifact or the API."""
 
 from sweepscope.ingest.normalise import UNLABELLED, EvalDraft
-from sweepscope.ingest.readers.document import Row
-from sweepscope.ingest.readers.fields import count, day, finite, text, web_link
 from sweepscope.ingest.readers.inferencex_setup import setup_facts
 from sweepscope.records.model import Eval
+from sweepscope.support.json_rows import Row, count, day, finite, text, web_link
 
 _SCORES = ("em_strict", "score", "em_flexible")
 

@@ -3,11 +3,11 @@
 import math
 
 from sweepscope.ingest.normalise import PointDraft
-from sweepscope.ingest.readers.document import Row
-from sweepscope.ingest.readers.fields import count, finite, numbers, section, statistic_keys, switch
+from sweepscope.ingest.readers.fields import numbers, statistic_keys
 from sweepscope.records.facts import Facts
 from sweepscope.records.metrics import MEASURED_POWER, THROUGHPUT
 from sweepscope.records.model import Totals
+from sweepscope.support.json_rows import Row, count, finite, section, switch
 
 _PER_ROLE = {key: key for key in (THROUGHPUT, "input_tput_per_gpu", "output_tput_per_gpu")}
 _PER_DEPLOYMENT = {key: key.replace("put_tput_per_gpu", "put_tput_per_deployment_gpu") for key in _PER_ROLE}

@@ -3,9 +3,8 @@
 from typing import Any
 
 from sweepscope.catalog import names
-from sweepscope.ingest.readers.document import Row
-from sweepscope.ingest.readers.fields import count, section, switch, text
 from sweepscope.records.facts import normalised
+from sweepscope.support.json_rows import Row, count, section, switch, text
 
 _SIZES = {"tp": "tp", "ep": "ep", "pp": "pp", "pcp": "pcp_size", "dcp": "dcp_size"}
 

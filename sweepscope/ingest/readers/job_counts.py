@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from sweepscope.ingest.readers.document import Document, Found, Row, Table
-from sweepscope.ingest.readers.fields import count, day, record
+from sweepscope.ingest.readers.document import Document, Found, Table
 from sweepscope.records.facts import normalised
 from sweepscope.records.model import JobCount
+from sweepscope.support.json_rows import Row, count, day, record
 
 FORMAT = "InferenceX job counts"
 

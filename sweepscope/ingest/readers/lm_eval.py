@@ -6,12 +6,12 @@ from statistics import fmean
 from typing import Any
 
 from sweepscope.ingest.normalise import UNLABELLED, EvalDraft
-from sweepscope.ingest.readers.document import Document, Found, NotAResultError, Row, Table
-from sweepscope.ingest.readers.fields import count, finite, number, record, section, text, unix_day
+from sweepscope.ingest.readers.document import Document, Found, NotAResultError, Table
 from sweepscope.ingest.readers.inferencex_setup import setup_facts
 from sweepscope.ingest.readers.srt_job import job_of
 from sweepscope.records.facts import Facts, normalised
 from sweepscope.records.model import Eval, Samples
+from sweepscope.support.json_rows import Row, count, finite, number, record, section, text, unix_day
 
 # InferenceX's names, so that a score read here can be held against a published one.
 _NAMES = {"exact_match,strict-match": "em_strict", "exact_match,flexible-extract": "em_flexible"}

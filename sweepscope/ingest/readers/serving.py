@@ -6,10 +6,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from sweepscope.ingest.normalise import PointDraft
-from sweepscope.ingest.readers.document import Row
-from sweepscope.ingest.readers.fields import count, day, finite, is_broken, number, numbers, statistic_keys, text
+from sweepscope.ingest.readers.fields import numbers, statistic_keys
 from sweepscope.records.facts import Facts
 from sweepscope.records.model import Totals
+from sweepscope.support.json_rows import Row, count, day, finite, is_broken, number, text
 
 # `backend` names the protocol that the client spoke, whichever engine answered.
 _COMPLETIONS_BACKENDS = ("openai", "vllm", "dynamo", "sglang-oai", "lmdeploy")

@@ -5,10 +5,10 @@ from typing import Any
 
 from sweepscope.catalog import names
 from sweepscope.ingest.readers import serving
-from sweepscope.ingest.readers.document import Document, Found, Row, Table
-from sweepscope.ingest.readers.fields import count, record, section, storable, text
+from sweepscope.ingest.readers.document import Document, Found, Table
 from sweepscope.ingest.readers.srt_job import Job, job_of
 from sweepscope.records.facts import normalised
+from sweepscope.support.json_rows import Row, count, record, section, storable, text
 
 # These differ between two starts of one server, or report its state.
 _NOT_SETTINGS = ("random_seed", "host", "status", "internal_states", "max_total_num_tokens", "max_req_input_len")

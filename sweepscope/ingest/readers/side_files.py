@@ -3,7 +3,8 @@
 import re
 from pathlib import PurePosixPath
 
-from sweepscope.ingest.readers.document import Document, Row
+from sweepscope.ingest.readers.document import Document
+from sweepscope.support.json_rows import Row
 
 _BY_KEYS = (
     ({"hardware", "framework", "spec_method", "date"}, "InferenceX's availability list, which holds no measurement"),

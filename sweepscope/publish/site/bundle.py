@@ -19,7 +19,7 @@ from sweepscope.publish.viewer.fragments import deltas_html, verdict_html
 from sweepscope.publish.viewer.history import version_name
 from sweepscope.publish.viewer.lines import Line, official_lines, run_lines
 from sweepscope.publish.viewer.scene import baseline_of, replaced_by
-from sweepscope.publish.viewer.subjects import Subject, model_label, model_spellings, run_subjects, topic_spellings
+from sweepscope.publish.viewer.subjects import ChartKey, model_label, model_spellings, run_subjects, topic_spellings
 from sweepscope.records.metrics import TABLE, Metric, default_statistic, in_table_order, metric, split_statistic
 from sweepscope.records.model import Curve
 from sweepscope.records.runs import Run
@@ -43,7 +43,7 @@ class Bundle:
 
     def __init__(self, archive: Archive, keep: Callable[[str, str], object]) -> None:
         self.archive, self.ledger, self._keep = archive, archive.ledger(), keep
-        self._subjects: set[Subject] = set()
+        self._subjects: set[ChartKey] = set()
         self._hardware: set[str] = set()
         self._metrics: set[str] = set()
 
@@ -54,11 +54,11 @@ class Bundle:
         self._keep(name, f'sweepscopeChunks.set("{name}", {text});\n')
         return name
 
-    def latest(self, subject: Subject) -> Data:
+    def latest(self, subject: ChartKey) -> Data:
         series = Official(self.archive).series(self._curves(subject))
         return subject._asdict() | {"latest": self.chunk(self._packed(official_lines(series, self.ledger)))}
 
-    def with_history(self, subject: Subject) -> Data:
+    def with_history(self, subject: ChartKey) -> Data:
         histories = []
         for curve in self._curves(subject):
             lines = official_lines([series for _, series in Official(self.archive).history(curve)], self.ledger)
@@ -107,7 +107,7 @@ class Bundle:
         }
         return self.chunk(data), verdict
 
-    def baseline_run(self, run: Run, subjects: Sequence[Subject]) -> str:
+    def baseline_run(self, run: Run, subjects: Sequence[ChartKey]) -> str:
         """Only as much of a run as another stands against."""
         lines = [one for one in run_lines(run, self.ledger) if (one.curve.model, one.curve.scenario) in subjects]
         shared = [subject._asdict() for subject in run_subjects(run) if subject in subjects]
@@ -134,12 +134,12 @@ class Bundle:
             "credit": hardware.credit,
         }
 
-    def _curves(self, subject: Subject) -> list[Curve]:
+    def _curves(self, subject: ChartKey) -> list[Curve]:
         return [curve for curve in self.ledger.curves() if (curve.model, curve.scenario) == subject]
 
     def _packed(self, lines: Sequence[Line]) -> list[Data]:
         data = [packed(line) for line in lines]
-        self._subjects.update(Subject(line.curve.model, line.curve.scenario) for line in lines)
+        self._subjects.update(ChartKey(line.curve.model, line.curve.scenario) for line in lines)
         self._hardware.update(line.curve.hardware for line in lines)
         self._metrics.update(key for line in data for key in line["values"])
         return data
@@ -150,8 +150,8 @@ class Bundle:
         return [vars(one) | one.subject._asdict() for one in listed]
 
 
-def reviewed_subjects(verdict: Review) -> list[Subject]:
-    return sorted({Subject(one.curve.model, one.curve.scenario) for one in verdict.curves})
+def reviewed_subjects(verdict: Review) -> list[ChartKey]:
+    return sorted({ChartKey(one.curve.model, one.curve.scenario) for one in verdict.curves})
 
 
 def _model(model: str) -> Data:

@@ -29,7 +29,7 @@ def is_x_metric(key: str) -> bool:
 
 def packed(line: Line) -> dict[str, Any]:
     """Costs and energy are left to a factor: within one curve they rank the points as their throughput does."""
-    series, points = line.series, line.series.standing
+    series, points = line.series, line.series.representatives
     measured = {key for point in points for key in point.metrics}
     keys = in_table_order(key for key in measured if key in TABLE or is_x_metric(key))
     values = {key: [point.metrics.get(key) for point in points] for key in keys}

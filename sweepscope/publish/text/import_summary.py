@@ -33,7 +33,7 @@ def receipt_line(receipt: Receipt) -> str:
     return line if receipt.added else f"{line}; nothing changed"
 
 
-def doubts(archive: Archive, receipt: Receipt, assigned: Mapping[str, object]) -> Iterator[str]:
+def import_warnings(archive: Archive, receipt: Receipt, assigned: Mapping[str, object]) -> Iterator[str]:
     """Signs of a mistyped label, or of an attempt that was meant to replace the one before it."""
     attempt = receipt.attempt
     for label, known in (("hardware", names.KNOWN_HARDWARE), ("framework", names.KNOWN_FRAMEWORKS)):

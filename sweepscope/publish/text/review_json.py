@@ -88,6 +88,6 @@ def _eval(comparison: EvalComparison) -> dict[str, Any]:
         "stderr": standard_error(result),
         "baseline": comparison.baseline,
         "pass_mark": comparison.mark,
-        "standing": comparison.standing,
+        "standing": comparison.pass_status,
         "verdict": comparison.verdict,
     }

@@ -88,15 +88,15 @@ def check_status(check: Check) -> str:
 
 def _evals_line(evals: Sequence[EvalComparison]) -> Line:
     counts = {
-        "below the pass mark": sum(one.standing == "fail" for one in evals),
-        "below the pass mark within standard error": sum(one.standing == "borderline" for one in evals),
+        "below the pass mark": sum(one.pass_status == "fail" for one in evals),
+        "below the pass mark within standard error": sum(one.pass_status == "borderline" for one in evals),
         "worse than the baseline": sum(one.verdict == "worse" for one in evals),
     }
     problems = [f"{count} {what}" for what, count in counts.items() if count]
     if problems:
         tone: Tone = "bad" if any(one.is_bad for one in evals) else "caution"
         return Line(tone, f"Evals: of {len(evals)}, {', '.join(problems)}")
-    passed = sum(one.standing == "pass" for one in evals)
+    passed = sum(one.pass_status == "pass" for one in evals)
     unmarked = f", {len(evals) - passed} without a pass mark" if passed < len(evals) else ""
     return Line("good" if passed else "plain", f"Evals: {passed} pass{unmarked}")
 
@@ -166,7 +166,7 @@ def _grounds(comparison: Comparison) -> Iterator[Line]:
         yield Line("plain", f"Estimate: throughput at equal interactivity {change(guess.change)} {where}")
     elif comparison.estimated:
         yield Line("caution", f"Rests on only {plural(len(comparison.pairs), 'matched point')}")
-    if not comparison.after.standing:
+    if not comparison.after.representatives:
         yield Line("bad", "Every point failed")
     elif comparison.verdict == "not-comparable" and not any(one.blocks_comparison for one in comparison.differences):
         yield Line("caution", "Not comparable: no point matches, and the curves share no interactivity")
@@ -248,7 +248,7 @@ def evals_table(review: Review) -> Table:
         setup = ", ".join(map(str, filter(None, (result.curve.title, *details))))
         score = f"{result.score:.3f}" + (f" ± {error:.3f}" if error else "")
         baseline, mark = ("-" if value is None else f"{value:.3f}" for value in (one.baseline, one.mark))
-        return [setup, result.task, score, baseline, mark, one.standing, one.verdict]
+        return [setup, result.task, score, baseline, mark, one.pass_status, one.verdict]
 
     headings = ["Setup", "Task", "Score", "Baseline", "Pass mark", "Result", "Change"]
     return Table(headings, [cells(one) for one in review.evals], range(2, 5))

@@ -96,7 +96,7 @@ LONGEST_VALUE = 4000
 
 
 @dataclass(frozen=True)
-class Address:
+class Query:
     """Known parameters in their one spelling. Lists are comma-joined, and what is empty is left out."""
 
     values: Mapping[str, str]
@@ -110,21 +110,21 @@ class Address:
     def flag(self, parameter: str) -> bool:
         return {"1": True, "0": False}.get(self.text(parameter), FLAG_DEFAULTS[parameter])
 
-    def changed(self, changes: Mapping[str, str]) -> "Address":
-        return Address({parameter: value for parameter, value in {**self.values, **changes}.items() if value})
+    def changed(self, changes: Mapping[str, str]) -> "Query":
+        return Query({parameter: value for parameter, value in {**self.values, **changes}.items() if value})
 
     @property
     def query(self) -> str:
         return urlencode(self.values, safe=",/")
 
 
-def parse_address(pairs: Iterable[tuple[str, str]]) -> Address:
+def parse_address(pairs: Iterable[tuple[str, str]]) -> Query:
     """Of a parameter given twice, the first value that is not empty stands. Unknown parameters are ignored."""
     values: dict[str, str] = {}
     for name, text in pairs:
         if (parameter := PARAMETERS.get(name.lower())) and (value := _value(parameter, text[:LONGEST_VALUE])):
             values.setdefault(parameter, value)
-    return Address(values)
+    return Query(values)
 
 
 def _value(parameter: str, text: str) -> str:

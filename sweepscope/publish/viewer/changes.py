@@ -6,7 +6,7 @@ from sweepscope.archive.ledger import Ledger
 from sweepscope.publish.text.wording import for_hardware
 from sweepscope.publish.viewer import styles
 from sweepscope.publish.viewer.plot import Figure, hover_text
-from sweepscope.publish.viewer.subjects import Subject
+from sweepscope.publish.viewer.subjects import ChartKey
 from sweepscope.records.metrics import default_statistic, interactivity
 from sweepscope.review.comparison import Comparison
 from sweepscope.review.matching import Measure
@@ -16,11 +16,11 @@ _PANELS: dict[Measure, str] = {"throughput": "y", "interactivity": "y2"}
 _BAND = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "layer": "below", "line": {"width": 0}}
 
 
-def comparisons_of(review: Review, subject: Subject) -> list[Comparison]:
+def comparisons_of(review: Review, subject: ChartKey) -> list[Comparison]:
     return [one for one in review.curves if (one.curve.model, one.curve.scenario) == subject]
 
 
-def change_figure(review: Review, subject: Subject, ledger: Ledger) -> Figure | None:
+def change_figure(review: Review, subject: ChartKey, ledger: Ledger) -> Figure | None:
     """None where nothing can be compared. Curves of another workload are left out: their change means nothing."""
     looks = styles.curve_styles(ledger.curves(), (one.curve for one in review.curves))
     comparable = [one for one in comparisons_of(review, subject) if one.verdict != "not-comparable"]

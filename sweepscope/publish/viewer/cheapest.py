@@ -73,7 +73,7 @@ def choose_ranking(
     choices: Choices, lines: Sequence[Line], objectives: Sequence[Objective], hardware: HardwareTable
 ) -> Ranking | None:
     # Keyed by object, because a run that stands against itself has each point on two lines.
-    measured = {id(point): (line, point) for line in lines for point in line.series.standing}
+    measured = {id(point): (line, point) for line in lines for point in line.series.representatives}
     if not measured:
         return None
     cost = metric(choices.one(url.COST, _COSTS, "cost_own"))

@@ -6,7 +6,7 @@ from datetime import date as Date
 from typing import Literal
 
 from sweepscope.publish.viewer import address as url
-from sweepscope.publish.viewer.address import Address
+from sweepscope.publish.viewer.address import Query
 from sweepscope.publish.viewer.sentences import say
 
 
@@ -22,7 +22,7 @@ class Control:
 class Choices:
     """Collects the controls and notes of one page while its URL is resolved against the data."""
 
-    address: Address
+    address: Query
     controls: dict[str, Control] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -80,7 +80,7 @@ class Choices:
         days = sorted(map(str, dates | {as_of} if as_of else dates), reverse=True)
         self.offer(url.AS_OF, {"": say("latest")} | {day: day for day in days}, str(as_of or ""))
 
-    def after(self, parameter: str, chosen: Sequence[str]) -> Address:
+    def after(self, parameter: str, chosen: Sequence[str]) -> Query:
         """Where a change to one control leads."""
         if parameter == url.RUNS and set(chosen) - set(self.address.items(url.RUNS)):
             # A run that was just added opens on its own model and scenario.

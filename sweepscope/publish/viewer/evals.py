@@ -14,9 +14,9 @@ from sweepscope.publish.viewer.choices import Choices
 from sweepscope.publish.viewer.facets import SETUP_FACETS, Tags, filtered, tags_of
 from sweepscope.publish.viewer.lines import Cell, run_name
 from sweepscope.publish.viewer.plot import Figure, Rows, hover_text, stamp
-from sweepscope.publish.viewer.scene import Scene
+from sweepscope.publish.viewer.scene import ChartData
 from sweepscope.publish.viewer.sentences import say
-from sweepscope.publish.viewer.subjects import Subject, choose_subjects, ranked
+from sweepscope.publish.viewer.subjects import ChartKey, choose_subjects, ranked
 from sweepscope.records.model import Curve, Eval
 from sweepscope.records.runs import Run
 from sweepscope.review.evals import PassMarks, standard_error
@@ -34,7 +34,7 @@ PASS_LABEL = styles.STAMP | {"xref": "x", "y": 0, "xanchor": "center", "yshift":
 class Scores:
     """One row of the chart: a setup's scores on one task, from one run or publication."""
 
-    subject: Subject
+    subject: ChartKey
     setup: str
     name: str
     tags: Tags
@@ -72,11 +72,11 @@ def run_scores(archive: Archive, run: Run) -> list[Scores]:
     return [replace(one, name=f"{run_name(run.id, ledger)} · {one.setup}", unofficial_run=unofficial) for one in found]
 
 
-def subjects_of(scores: Iterable[Scores]) -> list[Subject]:
+def subjects_of(scores: Iterable[Scores]) -> list[ChartKey]:
     return ranked(one.subject for one in scores)
 
 
-def choose_scores(archive: Archive, choices: Choices, scene: Scene) -> list[Scores]:
+def choose_scores(archive: Archive, choices: Choices, scene: ChartData) -> list[Scores]:
     every = [] if scene.against else official_scores(archive)
     baseline = run_scores(archive, scene.against) if scene.against else [s for s in every if s.stands(scene.as_of)]
     own = [run_scores(archive, run) for run in scene.runs]
@@ -136,7 +136,7 @@ def _scores(results: Sequence[Eval], marks: PassMarks) -> Scores:
             round(result.score, 6),
             None if (error := standard_error(result)) is None else round(error, 6),
             mark,
-            marks.standing(result),
+            marks.pass_status(result),
             result.metric,
             for_hardware(result.deployment.label, [curve]) if result.deployment else None,
             result.concurrency,
@@ -147,4 +147,4 @@ def _scores(results: Sequence[Eval], marks: PassMarks) -> Scores:
         for result in results
     ]
     marker = {"color": styles.colour(curve.hardware), "size": 8}
-    return Scores(Subject(curve.model, results[0].task), curve.label, curve.label, tags_of(curve), marker, mark, rows)
+    return Scores(ChartKey(curve.model, results[0].task), curve.label, curve.label, tags_of(curve), marker, mark, rows)

@@ -9,11 +9,11 @@ from sweepscope.archive.ledger import Ledger
 from sweepscope.publish.text import review_words
 from sweepscope.publish.viewer import address as url
 from sweepscope.publish.viewer import run_facts
-from sweepscope.publish.viewer.address import Address
+from sweepscope.publish.viewer.address import Query
 from sweepscope.publish.viewer.changes import comparisons_of
 from sweepscope.publish.viewer.facets import tags_of
 from sweepscope.publish.viewer.lines import web_link
-from sweepscope.publish.viewer.subjects import Subject, model_label, run_subjects
+from sweepscope.publish.viewer.subjects import ChartKey, model_label, run_subjects
 from sweepscope.records.model import JobCount
 from sweepscope.records.runs import Run
 from sweepscope.review.review import Review
@@ -39,7 +39,7 @@ def notes_html(notes: Iterable[str], kind: str = "note") -> str:
 def verdict_html(review: Review, ledger: Ledger) -> str:
     """Of one run: what a reviewer reads first."""
     (run,) = review.runs
-    start = Address({url.RUNS: run.id}).changed({url.AGAINST: ",".join(review.against)})
+    start = Query({url.RUNS: run.id}).changed({url.AGAINST: ",".join(review.against)})
     links = {
         f"{model_label(subject.model)} {subject.topic}": start.changed(_narrowed(review, subject)).query
         for subject in (run_subjects(run) if run.attempts else ())
@@ -53,19 +53,19 @@ def together_html(review: Review) -> str:
     return _render("together.html", review=review, tone=_tone(review))
 
 
-def deltas_html(review: Review, subject: Subject) -> str:
+def deltas_html(review: Review, subject: ChartKey) -> str:
     return _render("deltas.html", comparisons=comparisons_of(review, subject))
 
 
 def run_html(run: Run, ledger: Ledger) -> str:
-    return _render("run.html", run=run, ledger=ledger, query=Address({url.RUNS: run.id}).query)
+    return _render("run.html", run=run, ledger=ledger, query=Query({url.RUNS: run.id}).query)
 
 
 def success_html(counts: Sequence[JobCount]) -> str:
     return _render("success.html", counts=counts)
 
 
-def _narrowed(review: Review, subject: Subject) -> dict[str, str]:
+def _narrowed(review: Review, subject: ChartKey) -> dict[str, str]:
     """The filters that leave only the run's curves of one chart, and their baselines."""
     tags = [tags_of(one.curve) for one in comparisons_of(review, subject)]
     filters = {facet: ",".join(sorted({one[facet][0] for one in tags})) for facet in (url.PRECISION, url.SERIES)}

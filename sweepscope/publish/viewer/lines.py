@@ -35,7 +35,7 @@ class Line:
 
     @cached_property
     def tags(self) -> Tags:
-        return tags_of(self.curve, (point.deployment.gpus for point in self.series.standing))
+        return tags_of(self.curve, (point.deployment.gpus for point in self.series.representatives))
 
     @property
     def cells(self) -> list[Cell]:

@@ -57,7 +57,7 @@ class Plot:
 
 
 def choose_plot(choices: Choices, lines: Sequence[Line], hardware: HardwareTable) -> Plot | None:
-    if not (points := [point for line in lines for point in line.series.standing]):
+    if not (points := [point for line in lines for point in line.series.representatives]):
         return None
     x, y = choose_axes(choices, points, hardware)
     return Plot(lines, x, y, hardware, *map(choices.flag, (url.OPTIMAL_ONLY, url.LOG_SCALE, url.POINT_LABELS)))
@@ -132,7 +132,7 @@ def captions(plot: Plot) -> Iterator[str]:
     """Accounts for every point that is not drawn."""
     placed, shown = (sum(len(items) for _, items in drawn) for drawn in (plot.placed, plot.shown))
     counts = {
-        "no_value": sum(len(line.series.standing) for line in plot.lines) - placed,
+        "no_value": sum(len(line.series.representatives) for line in plot.lines) - placed,
         "failed": sum(len(line.series.failed) for line in plot.lines),
         "dominated": placed - shown,
     }

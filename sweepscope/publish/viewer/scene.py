@@ -12,7 +12,7 @@ from sweepscope.publish.viewer.choices import Choices
 from sweepscope.publish.viewer.facets import POINT_FACETS, filtered
 from sweepscope.publish.viewer.lines import Line, official_lines, overlaid, run_lines
 from sweepscope.publish.viewer.sentences import say
-from sweepscope.publish.viewer.subjects import Subject, choose_subjects, official_subjects, run_subjects
+from sweepscope.publish.viewer.subjects import ChartKey, choose_subjects, official_subjects, run_subjects
 from sweepscope.records.model import Curve
 from sweepscope.records.runs import Run
 from sweepscope.records.series import Series
@@ -21,22 +21,22 @@ from sweepscope.support.errors import InputError
 
 
 @dataclass(frozen=True)
-class Scene:
+class ChartData:
     runs: Sequence[Run]  # overlaid
     against: Run | None  # stands in for the official curves
     as_of: Date | None
-    subjects: Sequence[Subject] = ()
+    subjects: Sequence[ChartKey] = ()
     lines: Sequence[Line] = ()
 
 
-def choose_runs(archive: Archive, choices: Choices, dropped: Sequence[Run] = ()) -> Scene:
+def choose_runs(archive: Archive, choices: Choices, dropped: Sequence[Run] = ()) -> ChartData:
     runs = [*dropped, *_opened(archive, choices, choices.address.items(url.RUNS))]
     against = _opened(archive, choices, filter(None, [choices.address.text(url.AGAINST)])) if runs else []
     options = {run_id: run_id for run_id in offered_runs(archive)}
     choices.offer_many(url.RUNS, options, [run.id for run in runs if run.id in options])
     if runs:
         choices.offer(url.AGAINST, {"": say("official_curves")} | options, against[0].id if against else "")
-    return Scene(runs, against[0] if against else None, None if against else choices.as_of())
+    return ChartData(runs, against[0] if against else None, None if against else choices.as_of())
 
 
 def offered_runs(archive: Archive) -> list[str]:
@@ -52,7 +52,7 @@ def default_run(archive: Archive) -> str | None:
     return next((record["run"] for record in run_records(archive) if record["points"] > record["failed"]), None)
 
 
-def choose_scene(archive: Archive, choices: Choices, dropped: Sequence[Run] = ()) -> Scene:
+def choose_scene(archive: Archive, choices: Choices, dropped: Sequence[Run] = ()) -> ChartData:
     if not dropped and not choices.address.text(url.RUNS) and (newest := default_run(archive)):
         choices.settle(url.RUNS, newest)
         choices.note("nothing_official")
@@ -73,7 +73,7 @@ def choose_scene(archive: Archive, choices: Choices, dropped: Sequence[Run] = ()
     if len(subjects) > 1:
         lines = [replace(line, name=f"{line.name} ({line.curve.model})") for line in lines]
     for run in scene.runs:
-        if not any(line.overlaid and line.series.run == run.id and line.series.standing for line in lines):
+        if not any(line.overlaid and line.series.run == run.id and line.series.representatives for line in lines):
             choices.note("run_elsewhere", run=run.id)
     return replace(scene, subjects=subjects, lines=lines)
 
@@ -90,7 +90,7 @@ def replaced_by(run_id: str, baseline: Official, curves: Iterable[Curve]) -> dic
     return dict.fromkeys(own) | {series.curve: series for series in baseline.series(own)}
 
 
-def _official(archive: Archive, choices: Choices, scene: Scene, curves: Sequence[Curve]) -> list[Line]:
+def _official(archive: Archive, choices: Choices, scene: ChartData, curves: Sequence[Curve]) -> list[Line]:
     ledger = archive.ledger()
     standing: dict[Curve, Series | None] = {one.curve: one for one in Official(archive).series(curves, scene.as_of)}
     if scene.as_of and scene.runs:

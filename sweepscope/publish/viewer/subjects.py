@@ -15,12 +15,12 @@ from sweepscope.records.runs import Run
 TITLE_CONTROLS = (url.MODEL, url.SCENARIO, url.TASK, url.CURVE)
 
 
-class Subject(NamedTuple):
+class ChartKey(NamedTuple):
     model: str
     topic: str
 
 
-def ranked(subjects: Iterable[Subject]) -> list[Subject]:
+def ranked(subjects: Iterable[ChartKey]) -> list[ChartKey]:
     """The model that comes up most often first, and likewise its topics."""
     counts = Counter(subjects)
     by_model: Counter[str] = Counter()
@@ -29,17 +29,17 @@ def ranked(subjects: Iterable[Subject]) -> list[Subject]:
     return sorted(counts, key=lambda one: (-by_model[one.model], one.model, -counts[one], one.topic))
 
 
-def official_subjects(ledger: Ledger, as_of: Date | None = None) -> list[Subject]:
+def official_subjects(ledger: Ledger, as_of: Date | None = None) -> list[ChartKey]:
     """In an order that does not depend on the date."""
-    subjects = ranked(Subject(curve.model, curve.scenario) for curve in ledger.curves())
-    then = {Subject(curve.model, curve.scenario) for curve in ledger.curves(as_of)} if as_of else set(subjects)
+    subjects = ranked(ChartKey(curve.model, curve.scenario) for curve in ledger.curves())
+    then = {ChartKey(curve.model, curve.scenario) for curve in ledger.curves(as_of)} if as_of else set(subjects)
     return [subject for subject in subjects if subject in then]
 
 
-def run_subjects(run: Run) -> list[Subject]:
+def run_subjects(run: Run) -> list[ChartKey]:
     """A run in which everything failed still opens on what it tried."""
     points = [point for point in run.points if point.status != "failed"] or run.points
-    return ranked(Subject(point.curve.model, point.curve.scenario) for point in points)
+    return ranked(ChartKey(point.curve.model, point.curve.scenario) for point in points)
 
 
 def model_label(model: str) -> str:
@@ -62,7 +62,7 @@ def _is_thousands(length: str) -> bool:
     return length.endswith("k") and length[:-1].isdecimal()
 
 
-def choose_subjects(choices: Choices, candidates: Sequence[Subject], topic_parameter: str) -> list[Subject]:
+def choose_subjects(choices: Choices, candidates: Sequence[ChartKey], topic_parameter: str) -> list[ChartKey]:
     """The first candidate that fits the URL. A display name that several point releases share gives them all."""
     model, topic = choices.address.text(url.MODEL), choices.address.text(topic_parameter)
     named = [one for one in candidates if one.model == model] or [
