@@ -5,7 +5,6 @@ import json
 import os
 import secrets
 import shlex
-import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -19,6 +18,7 @@ from sweepscope.remote.github import GitHub
 from sweepscope.remote.pull_requests import merged_by
 from sweepscope.review.audit.run_rules import same_commit
 from sweepscope.support.errors import InputError
+from sweepscope.support.git import Git
 from sweepscope.support.json_rows import Row, section
 from sweepscope.support.terminal import notice
 
@@ -124,32 +124,27 @@ def _saved(inputs: Inputs, run_id: str, message: str) -> int:
             file.write(f"run={run_id}\n")
     if inputs.push.lower() != "true":
         return 0
-    _git(inputs, "add", "--", ".")
-    if _git(inputs, "diff", "--cached", "--quiet", "--", ".", may_fail=True):
+    git = Git(Path(inputs.archive), _git_environment())
+    git.run("add", "--", ".")
+    if not git.text("diff", "--cached", "--name-only", "--", "."):
         return 0
-    _git(inputs, *_AUTHOR, "commit", "--quiet", "--message", message, "--", ".")
+    git.run(*_AUTHOR, "commit", "--quiet", "--message", message, "--", ".")
     for _ in range(_PUSH_TRIES):
-        if _git(inputs, "push", "--quiet", "origin", "HEAD", may_fail=True):
+        if git.ask("push", "--quiet", "origin", "HEAD") is not None:
             return 0
         # Another sweep was first. Runs are folders of their own and the ledger merges line by line.
-        _git(inputs, *_AUTHOR, "pull", "--quiet", "--rebase", "--autostash")
-    _git(inputs, "push", "--quiet", "origin", "HEAD")
+        git.run(*_AUTHOR, "pull", "--quiet", "--rebase", "--autostash")
+    git.run("push", "--quiet", "origin", "HEAD")
     return 0
 
 
-def _git(inputs: Inputs, *words: str, may_fail: bool = False) -> bool:
-    """The token is handed over in the environment, where no file or process list keeps it."""
+def _git_environment() -> dict[str, str]:
+    """Hands the token over in the environment, where no file or process list keeps it."""
     header = f"http.{os.environ.get('GITHUB_SERVER_URL', 'https://github.com')}/.extraheader"
     credential = base64.b64encode(f"x-access-token:{os.environ.get('GH_TOKEN', '')}".encode()).decode()
     # The empty value drops a header that the checkout left.
     settings = {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_0": header, "GIT_CONFIG_VALUE_0": ""}
-    settings |= {"GIT_CONFIG_KEY_1": header, "GIT_CONFIG_VALUE_1": f"AUTHORIZATION: basic {credential}"}
-    done = subprocess.run(
-        ["git", *words], cwd=inputs.archive, env=os.environ | settings, capture_output=True, text=True
-    )
-    if done.returncode and not may_fail:
-        raise InputError(f"the archive could not be committed and pushed: {done.stderr.strip() or done.stdout.strip()}")
-    return not done.returncode
+    return settings | {"GIT_CONFIG_KEY_1": header, "GIT_CONFIG_VALUE_1": f"AUTHORIZATION: basic {credential}"}
 
 
 def _event() -> Row:
