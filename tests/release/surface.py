@@ -109,8 +109,7 @@ def urls(folder):
 
 
 def python(_folder):
-    for name in api.__all__:
-        yield name
+    yield from api.__all__
     calls = {api.points: ([FROZEN_ARCHIVE], {}), api.frontier: ([FROZEN_ARCHIVE], {})}
     calls[api.compare] = (["retried"], {"archive": FROZEN_ARCHIVE})
     for function, (arguments, keywords) in calls.items():
