@@ -2,14 +2,15 @@
 
 import re
 import tomllib
-from importlib.resources import files
+from pathlib import Path
 
-_TABLE = tomllib.loads(files(__package__).joinpath("names.toml").read_text("utf-8"))
+_TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 _MODEL_KEYS: dict[str, str] = {
     alias: key for key, entry in _TABLE["models"].items() for alias in (key, *entry["aliases"])
 }
-_HARDWARE_KEYS: dict[str, str] = {key: key for key in _TABLE["hardware"]} | _TABLE["hardware_aliases"]
-KNOWN_HARDWARE: list[str] = _TABLE["hardware"]
+SHIPPED_HARDWARE = tomllib.loads(Path(__file__).with_name("hardware.toml").read_text("utf-8"))
+KNOWN_HARDWARE: list[str] = list(SHIPPED_HARDWARE["hardware"])
+_HARDWARE_KEYS: dict[str, str] = {key: key for key in KNOWN_HARDWARE} | _TABLE["hardware_aliases"]
 KNOWN_FRAMEWORKS: list[str] = _TABLE["known_frameworks"]
 _CHECKPOINT_SUFFIXES = re.compile(rf"([-_]({'|'.join(_TABLE['checkpoint_suffixes'])})){{1,6}}$")
 _HUB_CACHE_FOLDER = re.compile(r"models--([^/]+?)--([^/]+)")

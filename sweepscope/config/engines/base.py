@@ -9,14 +9,11 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
+from sweepscope.catalog.hardware import Gpu, shipped_hardware
 from sweepscope.config.tree import Map, Seq, WrongType, read_integer, read_switch, with_place
 from sweepscope.support.places import Located, Unknowable
 from sweepscope.support.spelling import slip_of
 from sweepscope.support.values import as_integer
-
-# Enough to pick an engine's defaults, which go by memory class.
-_GPU_MEMORY_GIB = {"l40s": 45, "h100": 80, "h200": 141, "b200": 180, "gb200": 186, "b300": 270, "gb300": 278}
-_GPU_MEMORY_GIB |= {"mi300x": 192, "mi325x": 256, "mi350x": 288, "mi355x": 288}
 
 
 class Deployment(NamedTuple):
@@ -121,8 +118,9 @@ class Engine(ABC):
         found = self.options.get(meaning)
         return json_object(found) if found else Map(self.args.place)
 
-    def gpu_memory_gib(self) -> int | None:
-        return _GPU_MEMORY_GIB.get(self.deployment.gpu_type.lower())
+    @property
+    def gpu(self) -> Gpu:
+        return shipped_hardware().gpu(self.deployment.gpu_type)
 
     @abstractmethod
     def gpu_factors(self) -> list[Located[int]]:

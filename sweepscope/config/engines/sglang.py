@@ -104,7 +104,7 @@ class SGLang(Engine):
         listed = largest_of(decode.at("bs") or self.options.get("graph_sizes"))
         if stated := listed or decode.integer("max_bs") or self.integer("graph_max"):
             return stated
-        memory = self.gpu_memory_gib()
+        memory = self.gpu.memory_gib
         if memory is None:
             return None
         small_tp, large_tp = next(sizes for below, *sizes in _DEFAULT_GRAPHS if memory < below)

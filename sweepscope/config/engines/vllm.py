@@ -6,8 +6,6 @@ from typing import Any, ClassVar
 from sweepscope.config.engines.base import Conflict, Engine, Speculation, largest_of, must_divide
 from sweepscope.support.places import Located
 
-_BLACKWELL = ("b200", "gb200", "b300", "gb300")
-
 
 class Vllm(Engine):
     title = "vLLM"
@@ -62,8 +60,10 @@ class Vllm(Engine):
         return (ep > 1) == (self.expert_parallel().value > 1)
 
     def request_limit(self) -> Located[int] | None:
-        memory = self.gpu_memory_gib()
-        return self.integer("requests") or (self.default("requests", 1024 if memory >= 70 else 256) if memory else None)
+        memory = self.gpu.memory_gib
+        if "requests" in self.options or memory is None:
+            return self.integer("requests")
+        return self.default("requests", 1024 if memory >= 70 and self.gpu.generation != "ampere" else 256)
 
     def largest_graph(self) -> Located[int] | None:
         config = self.json("graph_config")
@@ -77,10 +77,10 @@ class Vllm(Engine):
             is_kept = self.speculation() or (budget and stated.value >= budget.value)
             return stated if is_kept else stated.holding(_down_to_grid(stated.value))
         limit = self.request_limit()
-        if limit is None or self.gpu_memory_gib() is None:
+        if limit is None or self.gpu.memory_gib is None:
             return None
         tokens = 2 * limit.value * self.tokens_per_step()
-        return self.default("graph_max", min(tokens, 1024 if self.deployment.gpu_type.lower() in _BLACKWELL else 512))
+        return self.default("graph_max", min(tokens, 1024 if self.gpu.generation == "blackwell" else 512))
 
     def speculation(self) -> Speculation | None:
         config = self.json("speculation")
