@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sweepscope.config.changelog import Change, added_changes, newest_changes
 from sweepscope.config.checkout import Checkout
-from sweepscope.config.launch_scripts import Launch, LaunchScripts
 from sweepscope.config.master import Row
 from sweepscope.config.recipe import Recipe
+from sweepscope.jobs.launch_scripts import Launch, LaunchScripts
 from sweepscope.shell.script import Word
 
 

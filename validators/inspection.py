@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from sweepscope.config.binding import bind_if_possible, standalone
 from sweepscope.config.checkout import Checkout
 from sweepscope.config.documents import Document, Kind
 from sweepscope.config.master import Entry, Row
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.variants import every_variant, select
+from sweepscope.jobs.binding import bind_if_possible, standalone
 from sweepscope.support.places import ConfigError, Unknowable
 from validators.context import Binding, Context
 from validators.finding import Finding

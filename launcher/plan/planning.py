@@ -11,18 +11,18 @@ import msgspec
 import yaml
 
 from launcher.backends.srtctl import PROFILE_FILE
-from launcher.plan.cluster import Cluster, filled_in
 from launcher.plan.model import JobPlan, Plan
-from launcher.plan.selection import Selection
 from launcher.script.commandlines import ENGINE_CONFIG
 from launcher.script.environment import check_eval_limit, job_environment
 from launcher.script.job_script import Steps
-from sweepscope.config.matrix.nodes import nodes_requested
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.tree import Map, plain
+from sweepscope.jobs.cluster import Cluster, filled_in
 from sweepscope.jobs.job import Job, why_srtctl
+from sweepscope.jobs.nodes import nodes_requested
 from sweepscope.jobs.plans import planned
 from sweepscope.jobs.recipe_facts import engine_arguments
+from sweepscope.jobs.selection import Selection
 from sweepscope.records.provenance import Planned
 from sweepscope.support.errors import InputError
 

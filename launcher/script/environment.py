@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from sweepscope.config.matrix.cells import CONTEXT_MARGIN, length_name
 from sweepscope.jobs.job import Job
+from sweepscope.jobs.matrix.cells import CONTEXT_MARGIN, length_name
 from sweepscope.records.facts import ROLE_PREFIXES, Facts
 from sweepscope.support.errors import InputError
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
-from launcher.plan.cluster import Cluster, as_flags
 from launcher.script.commandlines import ENDPOINT, SRTCTL_CLIENTS, aiperf_command, sa_bench_command, server_command
 from launcher.script.environment import as_text
 from sweepscope.config.recipe import Recipe, Worker
+from sweepscope.jobs.cluster import Cluster, as_flags
 from sweepscope.jobs.job import Job
 from sweepscope.support.errors import InputError
 

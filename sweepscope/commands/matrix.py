@@ -9,11 +9,11 @@ from typing import Any
 import click
 
 from sweepscope.commands.matrix_options import eval_mode, file_options, row_options, with_word_lists, words
-from sweepscope.config.matrix.cells import Cell
-from sweepscope.config.matrix.changes import plan_change
-from sweepscope.config.matrix.evals import EvalMode, with_evals
-from sweepscope.config.matrix.expansion import EntryFilter, RowFilter, expand, trimmed
-from sweepscope.config.matrix.masters import Masters, load_masters
+from sweepscope.jobs.matrix.cells import Cell
+from sweepscope.jobs.matrix.changes import plan_change
+from sweepscope.jobs.matrix.evals import EvalMode, with_evals
+from sweepscope.jobs.matrix.expansion import EntryFilter, RowFilter, expand, trimmed
+from sweepscope.jobs.matrix.masters import Masters, load_masters
 from sweepscope.support.errors import InputError
 from sweepscope.support.terminal import example_epilog, notice, plural, verb
 from validators.checking import Report

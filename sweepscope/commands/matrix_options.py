@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import click
 
 from sweepscope.config.master import AGENTIC, FIXED
-from sweepscope.config.matrix.cells import SEQUENCE_LENGTHS
-from sweepscope.config.matrix.evals import EvalMode
+from sweepscope.jobs.matrix.cells import SEQUENCE_LENGTHS
+from sweepscope.jobs.matrix.evals import EvalMode
 
 F = TypeVar("F", bound=Callable[..., Any])
 

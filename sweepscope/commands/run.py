@@ -12,14 +12,14 @@ from launcher import lifecycle, reports
 from launcher.backends import slurm_commands
 from launcher.plan.model import Plan
 from launcher.plan.planning import Planner
-from launcher.plan.selection import Request, Selection
 from launcher.state.journal import Journal, launched_runs
 from launcher.state.watching import GaveUpError
 from sweepscope.archive.store import Archive
 from sweepscope.commands.matrix_options import eval_mode, file_options, row_options, with_word_lists, words
 from sweepscope.commands.options import archive_option, format_option
-from sweepscope.config.matrix.expansion import RowFilter
 from sweepscope.config.recipe import Recipe
+from sweepscope.jobs.matrix.expansion import RowFilter
+from sweepscope.jobs.selection import Request, Selection
 from sweepscope.records.provenance import Provenance
 from sweepscope.support.errors import InputError
 from sweepscope.support.secrets import scrub_text

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 import click
 
-from sweepscope.config.binding import bind_if_possible, load_recipes, standalone
 from sweepscope.config.checkout import Workspace
 from sweepscope.config.documents import Kind
 from sweepscope.config.engines.base import Engine
 from sweepscope.config.files import is_folder, yaml_files
 from sweepscope.config.recipe import Recipe, Worker
 from sweepscope.config.variants import select
+from sweepscope.jobs.binding import bind_if_possible, load_recipes, standalone
 from sweepscope.support.errors import InputError
 from sweepscope.support.places import ConfigError, Unknowable
 from sweepscope.support.terminal import aligned, notice, plural, print_json, printable, verb

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from sweepscope.config.binding import UnresolvedRecipe, bind
 from sweepscope.config.checkout import Checkout
 from sweepscope.config.master import Row
-from sweepscope.config.matrix.cells import Cell
-from sweepscope.config.matrix.masters import Masters
-from sweepscope.config.matrix.nodes import nodes_requested
 from sweepscope.config.recipe import Recipe
+from sweepscope.jobs.binding import UnresolvedRecipe, bind
+from sweepscope.jobs.matrix.cells import Cell
+from sweepscope.jobs.matrix.masters import Masters
+from sweepscope.jobs.nodes import nodes_requested
 from sweepscope.support.places import Unknowable
 from sweepscope.support.values import as_switch
 

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from sweepscope.catalog import names
-from sweepscope.config.binding import load_recipes
 from sweepscope.config.checkout import Workspace
 from sweepscope.config.documents import Kind
 from sweepscope.config.master import WorkerLabel
-from sweepscope.config.matrix.cells import Cell
-from sweepscope.config.matrix.expansion import RowFilter, expand
-from sweepscope.config.matrix.masters import load_masters
 from sweepscope.config.recipe import Recipe
+from sweepscope.jobs.binding import load_recipes
 from sweepscope.jobs.job import Job, job_of_recipe, jobs_of_cells, why_srtctl, with_distinct_names
+from sweepscope.jobs.matrix.cells import Cell
+from sweepscope.jobs.matrix.expansion import RowFilter, expand
+from sweepscope.jobs.matrix.masters import load_masters
 from sweepscope.jobs.recipe_facts import recipe_facts
 from sweepscope.records.facts import ROLE_PREFIXES, normalised
 from sweepscope.records.provenance import Planned

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from sweepscope.config.binding import bind, load_recipes
 from sweepscope.config.checkout import Workspace
+from sweepscope.jobs.binding import bind, load_recipes
 from tests.config.builders import recipe_data
 from validators.checking import preflight
 from validators.finding import Severity

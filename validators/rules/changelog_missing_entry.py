@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from sweepscope.config.binding import bind_if_possible
 from sweepscope.config.checkout import Checkout
 from sweepscope.config.master import Entry, Row
 from sweepscope.config.recipe import Recipe
+from sweepscope.jobs.binding import bind_if_possible
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule

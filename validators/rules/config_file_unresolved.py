@@ -2,11 +2,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sweepscope.config.binding import MissingRecipe, UnresolvedRecipe, bind
 from sweepscope.config.checkout import MULTI_NODE_RECIPES
 from sweepscope.config.files import is_folder, names_in
 from sweepscope.config.master import Row
 from sweepscope.config.variants import split_selector
+from sweepscope.jobs.binding import MissingRecipe, UnresolvedRecipe, bind
 from sweepscope.shell.builtins import resolved
 from sweepscope.shell.script import UNKNOWN, Call
 from sweepscope.support.places import ConfigError, Located

@@ -2,8 +2,8 @@ import re
 from collections.abc import Iterator
 
 from sweepscope.catalog.images import is_reference, same_image
-from sweepscope.config.launch_scripts import Launch
 from sweepscope.config.recipe import Recipe
+from sweepscope.jobs.launch_scripts import Launch
 from sweepscope.shell.script import UNKNOWN
 from validators.context import Binding, Context
 from validators.finding import Fault, Severity, also

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from sweepscope.config.launch_scripts import Launch
 from sweepscope.config.recipe import Recipe
+from sweepscope.jobs.launch_scripts import Launch
 from sweepscope.shell.script import UNKNOWN, Call
 from sweepscope.support.places import Located
 from validators.context import Binding, Context

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sweepscope.config.launch_scripts import Launch
 from sweepscope.config.master import Row
+from sweepscope.jobs.launch_scripts import Launch
 from sweepscope.shell.script import UNKNOWN, Call
 from validators.context import Context
 from validators.finding import Fault, Severity

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
-from sweepscope.config.binding import bind_if_possible
 from sweepscope.config.master import Row
+from sweepscope.jobs.binding import bind_if_possible
 from validators.context import Binding, Context
 from validators.finding import Fault, Severity, also
 from validators.rule import Example, Rule

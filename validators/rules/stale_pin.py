@@ -2,8 +2,8 @@ import re
 from collections.abc import Iterator
 
 from sweepscope.config.checkout import Checkout
-from sweepscope.config.launch_scripts import PIN_NAME, Launch
 from sweepscope.config.master import Row
+from sweepscope.jobs.launch_scripts import PIN_NAME, Launch
 from sweepscope.shell.script import Word
 from validators.context import Context
 from validators.finding import Fault, Severity, also

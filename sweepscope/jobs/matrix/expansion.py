@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from sweepscope.config.master import Entry, Row, concurrency_range
-from sweepscope.config.matrix.cells import SEQUENCE_LENGTHS, Cell, cell_maker
-from sweepscope.config.matrix.masters import Masters
+from sweepscope.jobs.matrix.cells import SEQUENCE_LENGTHS, Cell, cell_maker
+from sweepscope.jobs.matrix.masters import Masters
 from sweepscope.support.errors import InputError
 from sweepscope.support.places import ConfigError
 from sweepscope.support.spelling import did_you_mean

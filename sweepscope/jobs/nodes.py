@@ -1,11 +1,11 @@
 """How many nodes a job asks Slurm for."""
 
-from sweepscope.config.binding import MissingRecipe, bind
 from sweepscope.config.checkout import Checkout
 from sweepscope.config.master import Row
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.topology import ceil_div
 from sweepscope.config.tree import Map, read_integer
+from sweepscope.jobs.binding import MissingRecipe, bind
 
 
 def nodes_requested(recipe: Recipe) -> int:

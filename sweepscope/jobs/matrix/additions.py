@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sweepscope.config.master import Entry
-from sweepscope.config.matrix.cells import Cell
-from sweepscope.config.matrix.expansion import RowFilter, expand
-from sweepscope.config.matrix.masters import Masters
+from sweepscope.jobs.matrix.cells import Cell
+from sweepscope.jobs.matrix.expansion import RowFilter, expand
+from sweepscope.jobs.matrix.masters import Masters
 from sweepscope.support.errors import InputError
 from sweepscope.support.places import ConfigError, Place
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from sweepscope.config.checkout import Checkout
 from sweepscope.config.master import AGENTIC, Row, WorkerLabel
-from sweepscope.config.matrix.nodes import node_count
 from sweepscope.config.tree import Map, plain
+from sweepscope.jobs.nodes import node_count
 from sweepscope.support.places import ConfigError
 
 SEQUENCE_LENGTHS = {"1k1k": (1024, 1024), "8k1k": (8192, 1024)}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
-from sweepscope.config.matrix.cells import Cell
+from sweepscope.jobs.matrix.cells import Cell
 
 EvalMode = Literal["default", "none", "only", "all"]
 

@@ -14,12 +14,12 @@ from sweepscope.config.checkout import Workspace
 from sweepscope.config.documents import Document
 from sweepscope.config.history import Revision
 from sweepscope.config.master import AGENTIC, FIXED, Entry
-from sweepscope.config.matrix.additions import added_cells
-from sweepscope.config.matrix.cells import Cell
-from sweepscope.config.matrix.evals import with_evals
-from sweepscope.config.matrix.expansion import RowFilter, expand, trimmed
-from sweepscope.config.matrix.masters import Masters, load_masters
 from sweepscope.config.tree import plain
+from sweepscope.jobs.matrix.additions import added_cells
+from sweepscope.jobs.matrix.cells import Cell
+from sweepscope.jobs.matrix.evals import with_evals
+from sweepscope.jobs.matrix.expansion import RowFilter, expand, trimmed
+from sweepscope.jobs.matrix.masters import Masters, load_masters
 from sweepscope.support.errors import InputError
 from sweepscope.support.places import ConfigError, Place
 from sweepscope.support.spelling import did_you_mean

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from launcher.plan.cluster import users_profile
-from sweepscope.config.binding import load_recipes
 from sweepscope.config.checkout import Workspace
-from sweepscope.config.matrix.cells import Cell
-from sweepscope.config.matrix.changes import plan_change
-from sweepscope.config.matrix.evals import EvalMode, with_evals
-from sweepscope.config.matrix.expansion import RowFilter, expand
-from sweepscope.config.matrix.masters import Masters, load_masters
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.tree import Map, with_place
+from sweepscope.jobs.binding import load_recipes
+from sweepscope.jobs.cluster import users_profile
 from sweepscope.jobs.job import Job, job_of_recipe, jobs_of_cells, with_distinct_names
+from sweepscope.jobs.matrix.cells import Cell
+from sweepscope.jobs.matrix.changes import plan_change
+from sweepscope.jobs.matrix.evals import EvalMode, with_evals
+from sweepscope.jobs.matrix.expansion import RowFilter, expand
+from sweepscope.jobs.matrix.masters import Masters, load_masters
 from sweepscope.jobs.plans import masters_and_recipes
 from sweepscope.support.errors import InputError
 from sweepscope.support.values import as_switch
