@@ -1,4 +1,5 @@
 import json
+import os
 from itertools import count
 
 import pytest
@@ -11,6 +12,21 @@ from tests.support import ROOT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+# These take longest, so they start first and the short ones fill the gaps.
+SLOWEST = ("launcher/test_slurm", "launcher/test_cpu_recipe", "app/", "site/", "launcher/")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Runs the whole suite on two workers a core, since many tests wait, and chosen files in this process."""
+    return min(2 * (os.cpu_count() or 1), 8) if config.args_source is pytest.Config.ArgsSource.TESTPATHS else 0
+
+
+def pytest_collection_modifyitems(items):
+    def rank(item):
+        return next((rank for rank, name in enumerate(SLOWEST) if f"tests/{name}" in item.nodeid), len(SLOWEST))
+
+    items.sort(key=rank)
 
 
 @pytest.fixture(scope="session")

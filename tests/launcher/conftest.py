@@ -24,7 +24,8 @@ def run(project):
 
 @pytest.fixture(scope="session")
 def slurm_installed():
-    require_program("slurmctld", "/usr/sbin/slurmctld")
+    for program in ("slurmctld", "slurmd", "munged", "sbatch", "ss"):
+        require_program(program, f"/usr/sbin/{program}")
     if os.geteuid():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the Slurm sandbox needs root")
 
@@ -33,7 +34,7 @@ def slurm_installed():
 def scenarios(request, slurm_installed, tmp_path_factory):
     """Starts the module's selected scenarios together, since each mostly waits for Slurm."""
     tests = [item.function for item in request.session.items if item.module is request.module]
-    with ThreadPoolExecutor(6) as pool:
+    with ThreadPoolExecutor(8) as pool:
         yield {
             test: pool.submit(test.scenario, tmp_path_factory.mktemp("slurm"))
             for test in tests

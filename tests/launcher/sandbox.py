@@ -4,14 +4,17 @@ import os
 import shutil
 import subprocess
 import tempfile
-import threading
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from filelock import FileLock
+
 from tests.launcher.project import Project
+from tests.support import require_program
 
 SCRIPT = Path(__file__).with_name("slurm-sandbox")
-_CHOOSING_PORTS = threading.Lock()
+_PORTS_LOCK = Path(tempfile.gettempdir()) / "slurm-sandbox-ports.lock"
+_ACCOUNTING_PROGRAMS = ("slurmdbd", "mariadbd", "mariadb", "mariadb-install-db")
 
 
 class Sandbox:
@@ -53,7 +56,7 @@ def sandbox(nodes=1, accounting=False, settings=()):
     # A node that is slow on a busy machine must not be taken for dead.
     configuration = "\n".join(["SlurmdTimeout=300", *settings])
     variables = {"SANDBOX_NODES": str(nodes), "SANDBOX_ACCOUNTING": str(int(accounting)), "SANDBOX_CONF": configuration}
-    with _CHOOSING_PORTS:
+    with FileLock(_PORTS_LOCK):
         subprocess.run(
             [SCRIPT, "up", cluster.folder], env=os.environ | variables, stdout=subprocess.DEVNULL, check=True
         )
@@ -69,6 +72,8 @@ def on_slurm(**settings):
 
     def declare(function):
         def scenario(root):
+            for program in _ACCOUNTING_PROGRAMS if settings.get("accounting") else ():
+                require_program(program, f"/usr/sbin/{program}")
             with sandbox(**settings) as cluster, closing(Project(root, cluster.variables)) as project:
                 function(project, cluster)
 
