@@ -1,9 +1,9 @@
 name: Sweepscope
-description: Check benchmark configs, archive a sweep, build its site, post its verdict, and promote it on merge.
+description: Check benchmark configs, archive a sweep, publish its site, post its verdict, and promote it on merge.
 
 inputs:
   command:
-    description: One of check, archive, site, comment and promote.
+    description: One of check, archive, site, publish, comment and promote.
     required: true
   paths:
     description: One to a line. What to check, the result files to archive, or the folder to build the site in.
@@ -18,7 +18,7 @@ inputs:
     description: With true, archive and promote commit the archive's folder and push it.
     default: "false"
   site-url:
-    description: Where the site is served, for the link in the comment.
+    description: Where the site is served, for the link in the comment. With `pages`, the repository's Pages site.
     default: ""
   args:
     description: More options for the sweepscope verb, quoted as in a shell.
@@ -29,7 +29,7 @@ inputs:
 
 outputs:
   run:
-    description: The run that was archived or promoted. Empty where there was nothing to promote.
+    description: The run that was archived or promoted. Empty where nothing was swept, or there was nothing to promote.
     value: ${{ steps.sweepscope.outputs.run }}
 
 runs:
@@ -46,11 +46,15 @@ runs:
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
+        EXTENT: ${{ inputs.command == 'check' && 'light' || 'whole' }}
       run: |
-        if [[ ! -x "$RUNNER_TEMP/sweepscope/bin/sweepscope" ]]; then
-          "$PYTHON" -I -m venv "$RUNNER_TEMP/sweepscope"
-          "$RUNNER_TEMP/sweepscope/bin/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH"
-        fi
+        home=$RUNNER_TEMP/sweepscope
+        [[ -e $home/whole || -e $home/$EXTENT ]] && exit 0
+        wanted=("$GITHUB_ACTION_PATH")
+        [[ $EXTENT == light ]] && wanted+=(--no-deps --requirement "$GITHUB_ACTION_PATH/requirements-check.txt")
+        "$PYTHON" -I -m venv --without-pip "$home"
+        "$PYTHON" -I -m pip --python "$home/bin/python" install --quiet "${wanted[@]}"
+        touch "$home/$EXTENT"
 
     - id: sweepscope
       name: Run Sweepscope

@@ -1,4 +1,4 @@
-# On merge: makes the pull request's run official, if it measured the head and passes its audit.
+# On merge: makes the pull request's sweep and evals official, if they measured what was merged and pass their audit.
 name: Promote on merge
 
 on:
@@ -7,7 +7,7 @@ on:
   workflow_dispatch:
     inputs:
       run:
-        description: A run that was refused
+        description: A run that was refused, or a sweep and its evals with a comma between
         required: true
       reason:
         description: Why it is to be promoted all the same
@@ -50,9 +50,8 @@ jobs:
   site:
     name: Site
     needs: promote
-    if: needs.promote.outputs.run != ''
+    if: ${{ !cancelled() && needs.promote.outputs.run != '' }}
     uses: ./.github/workflows/site.yml # zizmor: ignore[self-repository]
     permissions:
-      contents: read # the archive
-      pages: write # to deploy
-      id-token: write # to prove where the deployment comes from
+      contents: write # to push the site
+      pages: write # to have it served

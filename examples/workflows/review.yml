@@ -5,24 +5,31 @@ name: Review a sweep
 # archive, and reads the sweep's artifacts as data: nothing from the pull request is ever run.
 on: # zizmor: ignore[dangerous-triggers]
   workflow_run:
-    workflows: [Run Sweep] # the name of your sweep's workflow
+    workflows: [Run Sweep, End-to-End Tests] # the names of the workflows that sweep
     types: [completed]
+  workflow_dispatch:
+    inputs:
+      run:
+        description: The number of a workflow run that has ended
+        required: true
 
 permissions: {}
 
 concurrency:
-  group: review-${{ github.event.workflow_run.id }}
+  group: review-${{ github.event.workflow_run.id || inputs.run }}
 
 jobs:
   archive:
     name: Archive
-    if: github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'skipped'
+    if: github.event.workflow_run.conclusion != 'skipped'
     runs-on: ubuntu-latest
     timeout-minutes: 20
     permissions:
       actions: read # the sweep's artifacts
       contents: write # to push the archive
-      pull-requests: read # to find a fork's pull request
+      pull-requests: read # to find the run's pull request
+    outputs:
+      run: ${{ steps.archive.outputs.run }} # empty where nothing was swept
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -33,30 +40,44 @@ jobs:
           ref: benchmark-archive
           path: archive
           persist-credentials: false
-      - uses: ./.github/actions/sweepscope # zizmor: ignore[self-repository]
+      - id: archive
+        uses: ./.github/actions/sweepscope # zizmor: ignore[self-repository]
         with:
           command: archive
           archive: archive
           push: true
+          run: ${{ inputs.run }}
+      # A sweep of main measured what is already merged. If it is refused, it is still published and commented on.
+      - if: >-
+          steps.archive.outputs.run != '' &&
+          github.event.workflow_run.event == 'push' &&
+          github.event.workflow_run.head_branch == github.event.repository.default_branch
+        uses: ./.github/actions/sweepscope # zizmor: ignore[self-repository]
+        with:
+          command: promote
+          archive: archive
+          push: true
+          run: ${{ steps.archive.outputs.run }}
 
   site:
     name: Site
     needs: archive
+    if: ${{ !cancelled() && needs.archive.outputs.run != '' }}
     uses: ./.github/workflows/site.yml # zizmor: ignore[self-repository]
     permissions:
-      contents: read # the archive
-      pages: write # to deploy
-      id-token: write # to prove where the deployment comes from
+      contents: write # to push the site
+      pages: write # to have it served
 
   comment:
     name: Comment
     needs: [archive, site]
-    # The verdict is worth posting even if the site failed, or gave way to a newer deployment.
-    if: ${{ !cancelled() && needs.archive.result == 'success' }}
+    # The verdict is worth posting even if the site failed, or gave way to a newer build, which the comment waits for.
+    if: ${{ !cancelled() && needs.archive.outputs.run != '' }}
     runs-on: ubuntu-latest
-    timeout-minutes: 10
+    timeout-minutes: 30
     permissions:
       contents: read # the archive
+      pages: read # the site's address
       pull-requests: write # the comment
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -72,4 +93,6 @@ jobs:
         with:
           command: comment
           archive: archive
-          site-url: ${{ needs.site.outputs.url || vars.SWEEPSCOPE_SITE_URL }}
+          run: ${{ inputs.run }}
+          site-url: pages
+          args: --site-wait 600

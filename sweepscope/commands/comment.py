@@ -1,21 +1,28 @@
 import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
+from sweepscope.archive.pull_requests import pull_request_in, runs_of_pull_request
 from sweepscope.archive.reviews import review_runs
 from sweepscope.archive.store import Archive
 from sweepscope.commands.audit import expectation_options, expectations
 from sweepscope.commands.fetch import github_options
 from sweepscope.commands.options import archive_option, list_option, split_commas
+from sweepscope.publish.served import why_runs_are_not_served
 from sweepscope.publish.text.comment import MARKER, comment_markdown
+from sweepscope.records.runs import Run
+from sweepscope.remote.comments import keep_comment
 from sweepscope.remote.github import REPOSITORY_VARIABLE, SET_A_TOKEN, GitHub
-from sweepscope.remote.pull_requests import keep_comment, pull_request
+from sweepscope.remote.pull_requests import pull_request
 from sweepscope.remote.service import RemoteError, web_address
 from sweepscope.review.review import Review
 from sweepscope.support.errors import InputError
 from sweepscope.support.terminal import notice, printable, verb
+
+_MOST_EARLIER_RUNS = 10
 
 
 @verb(
@@ -28,6 +35,10 @@ from sweepscope.support.terminal import notice, printable, verb
 @click.option("--site-url", metavar="URL", help="Where the static site is served.  [default: link to the local app]")
 @click.option("--post", is_flag=True, help="Create or update our one comment. The token is $GH_TOKEN or $GITHUB_TOKEN.")
 @click.option(
+    "--site-wait", type=click.IntRange(0, 3600), default=0, metavar="SECONDS", help="How long to wait for the site."
+)
+@click.option("--no-site-check", is_flag=True, help="Post without asking the site for the run, as behind a login.")
+@click.option(
     "--pr", "number", type=click.IntRange(1, 10**9), metavar="NUMBER", help="Where to post.  [default: the run's own]"
 )
 @github_options
@@ -38,6 +49,8 @@ def command(
     against: tuple[str, ...],
     site_url: str | None,
     post: bool,
+    site_wait: int,
+    no_site_check: bool,
     number: int | None,
     repository: str | None,
     api_url: str | None,
@@ -49,38 +62,49 @@ def command(
         raise click.UsageError("Missing argument 'ID...'.")
     site_url = web_address(site_url, "--site-url") if site_url else None
     review = review_runs(archive, run_ids, against, expectations=expectations(archive, **expected))
-    if not post:
-        click.echo(comment_markdown(review, site_url))
-        return
     recorded = next((one.repository for run in review.runs for one in reversed(run.attempts) if one.repository), None)
+    if not post:
+        earlier = _earlier(archive, review, number or review.runs[-1].pull_request, repository or recorded)
+        click.echo(comment_markdown(review, site_url, earlier=earlier))
+        return
     with GitHub(repository or os.environ.get(REPOSITORY_VARIABLE) or recorded, api_url, notice) as github:
-        number = number or _pull_request_number(review, github.repository)
+        number = number or pull_request_number(review.runs, github.repository)
+        if number is None:
+            raise InputError(f"the run records no pull request of {github.repository}; give --pr NUMBER")
         if not github.has_token:
             raise InputError(f"posting needs a token with `pull-requests: write`; {SET_A_TOKEN}")
+        why_not_served = None
+        if site_url and not no_site_check:
+            why_not_served = why_runs_are_not_served(site_url, review.runs, site_wait, notice)
+        earlier = _earlier(archive, review, number, github.repository)
         try:
-            body = comment_markdown(review, site_url, pull_request(github, number))
+            body = comment_markdown(review, site_url, pull_request(github, number), earlier, why_not_served)
             posted = keep_comment(github, number, MARKER, body)
         except RemoteError as error:
             raise _explained(github, error, number) from None
+    if why_not_served:
+        notice(f"warning: the comment says that {site_url} lacks the run: {why_not_served}. Publish, then post again.")
     where = f"{github.repository}#{number}" + (f": {posted.url}" if posted.url else "")
     click.echo(printable(f"Comment {posted.action} on {where}"))
 
 
-def _pull_request_number(review: Review, repository: str) -> int:
-    # A run fetched from another repository carries the number of a pull request there.
-    numbers = {
-        attempt.pull_request
-        for run in review.runs
-        for attempt in run.attempts
-        if attempt.pull_request and (attempt.repository or repository).lower() == repository.lower()
-    }
-    if not numbers and (ref := re.fullmatch(r"refs/pull/([0-9]{1,9})/merge", os.environ.get("GITHUB_REF", ""))):
-        return int(ref[1])
+def pull_request_number(runs: Sequence[Run], repository: str) -> int | None:
+    """Finds the pull request that the runs record, or else the one that this workflow runs for."""
+    numbers = {number for run in runs for one in run.attempts if (number := pull_request_in(repository, one))}
     if len(numbers) > 1:
         raise InputError(f"the runs are of pull requests {', '.join(map(str, sorted(numbers)))}; choose with --pr")
-    if not numbers:
-        raise InputError(f"the run records no pull request of {repository}; give --pr NUMBER")
-    return numbers.pop()
+    if numbers:
+        return numbers.pop()
+    ref = re.fullmatch(r"refs/pull/([0-9]{1,9})/merge", os.environ.get("GITHUB_REF", ""))
+    return int(ref[1]) if ref else None
+
+
+def _earlier(archive: Archive, review: Review, number: int | None, repository: str | None) -> list[Review]:
+    """Reviews the pull request's runs that came before those of `review`, newest first."""
+    run_ids = [run.id for run in runs_of_pull_request(archive, number, repository)] if number else []
+    shown = [position for position, run_id in enumerate(run_ids) if run_id in review.run_ids]
+    earlier = [run_id for run_id in run_ids[: max(shown, default=len(run_ids))] if run_id not in review.run_ids]
+    return [review_runs(archive, [run_id]) for run_id in reversed(earlier[-_MOST_EARLIER_RUNS:])]
 
 
 def _explained(github: GitHub, error: RemoteError, number: int) -> InputError:

@@ -12,7 +12,7 @@ from sweepscope.publish.text.links import run_link
 from sweepscope.records.facts import parse_assignments
 from sweepscope.remote import github, inferencex
 from sweepscope.remote.fetched import Fetched
-from sweepscope.remote.workflow_runs import fetch_workflow_run, split_link
+from sweepscope.remote.workflow_runs import NothingSweptError, fetch_workflow_run, split_link
 from sweepscope.support.terminal import example_epilog, notice, printable, verb
 
 
@@ -52,9 +52,13 @@ def _github(
     if repository and linked and repository.lower() != linked.lower():
         raise click.UsageError("--repo is not the repository in the run's address.")
     hints = Hints(parse_assignments(assignments), [NamePattern(pattern) for pattern in name_patterns])
-    fetched = fetch_workflow_run(
-        archive, number, repository=linked or repository, hints=hints, notify=notice, **options
-    )
+    try:
+        fetched = fetch_workflow_run(
+            archive, number, repository=linked or repository, hints=hints, notify=notice, **options
+        )
+    except NothingSweptError as error:
+        notice(f"Nothing was archived, as {error}.")
+        raise click.exceptions.Exit(1) from None
     _report(fetched)
     attempt = fetched.receipts[0].attempt
     if not attempt.summary.points and not attempt.summary.evals:
@@ -71,9 +75,17 @@ def _github(
 )
 @archive_option
 def _inferencex(models: tuple[str, ...], no_history: bool, api_url: str | None, archive: Archive) -> None:
-    """Archive the results that InferenceX publishes, as official curves."""
-    _report(inferencex.fetch_published(archive, models, api_url=api_url, history=not no_history, notify=notice))
+    """Archive the results that InferenceX publishes, as official curves.
+
+    Exits 1 where a model that it lists could not be fetched; the others are archived.
+    """
+    fetched = inferencex.fetch_published(archive, models, api_url=api_url, history=not no_history, notify=notice)
+    _report(fetched)
     notice("The data is by InferenceX (SemiAnalysis), which asks for credit wherever it is shown.")
+    for model in fetched.missing:
+        notice(f"Not fetched: {model.source}: {model.reason}.")
+    if fetched.missing:
+        raise click.exceptions.Exit(1)
 
 
 def _report(fetched: Fetched) -> None:

@@ -12,13 +12,18 @@ from sweepscope.support.terminal import aligned, notice, print_json, verb
 _COLUMNS = ("run", "date", "official", "attempts", "points", "failed", "evals", "models", "hardware", "title")
 
 
-@verb("runs", "sweepscope runs --format json")
+@verb("runs", "sweepscope runs --format json\nsweepscope runs --pr 2170")
+@click.option("--pr", "pull_request", type=click.IntRange(1), metavar="NUMBER", help="Only those of a pull request.")
 @format_option("table", "json", "csv")
 @archive_option
-def command(output_format: str, archive: Archive) -> None:
+def command(pull_request: int | None, output_format: str, archive: Archive) -> None:
     """List the archived runs, newest first."""
     records = run_records(archive)
-    if not records:
+    if pull_request:
+        records = [record for record in records if record["pull_request"] == pull_request]
+        if not records:
+            notice(f"The archive {archive.root} holds no run of pull request {pull_request}.")
+    elif not records:
         notice(f"The archive {archive.root} holds no run; `sweepscope import PATH` adds one.")
     if output_format == "json":
         print_json(records)

@@ -2,51 +2,52 @@
 
 import io
 import zipfile
+import zlib
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from hashlib import sha256
 
-from sweepscope.ingest.sources import MAX_FILE_BYTES, MAX_ZIP_BYTES, DamagedFileError, Source, sources_in
-from sweepscope.remote.github import GitHub, identifier
+from sweepscope.ingest.sources import MAX_FILE_BYTES, MAX_ZIP_BYTES, Source, sources_in
+from sweepscope.remote.github import GitHub, Identifier, Item
 from sweepscope.remote.service import BrokenReplyError, RemoteError, Reply
-from sweepscope.support.json_rows import Row, text
 
 CHANGELOG, RUN_STATS = "changelog-metadata", "run-stats"
 # Each list is collected from the artifacts of single jobs, so taking both would count every result twice.
 LISTS_AND_PARTS = (("results_bmk", "bmk_*"), ("eval_results_all", "eval_*"))
+# These match `eval_*` too, hold no result, and can be far larger than any.
+_LOGS = ("eval_server_logs_*", "eval_gpu_metrics_*")
 _AT_ONCE = 8
 
 
-@dataclass(frozen=True)
-class Artifact:
-    id: int
+class Artifact(Item, frozen=True):
+    id: Identifier
     name: str
-    size: int
-    is_expired: bool
-    created_at: str
-    digest: str
+    size_in_bytes: int = 0
+    expired: bool = False
+    created_at: str | None = None
+    digest: str | None = None
 
 
 def listed(github: GitHub, run_id: int) -> list[Artifact]:
-    """The newest of each name, since a re-run leaves the earlier ones in the list."""
-    found = map(_artifact, github.items(f"{github.root}/actions/runs/{run_id}/artifacts", "artifacts"))
+    """Lists the newest of each name, since a re-run leaves the earlier ones in the list."""
+    found = github.items(f"{github.root}/actions/runs/{run_id}/artifacts", Artifact, "artifacts")
     newest = {artifact.name: artifact for artifact in sorted(found, key=lambda artifact: artifact.id)}
     return sorted(newest.values(), key=lambda artifact: artifact.name)
 
 
 def with_results(artifacts: Sequence[Artifact], patterns: Sequence[str]) -> list[Artifact]:
+    """Picks those that `patterns` name, or else InferenceX's lists of results or their parts."""
     if patterns:
         return named(artifacts, *patterns)
     chosen = []
     for list_name, part_pattern in LISTS_AND_PARTS:
         collected = named(artifacts, list_name)
-        parts = [part for part in named(artifacts, part_pattern) if part.name != list_name]
+        parts = [part for part in named(artifacts, part_pattern) if not named([part], list_name, *_LOGS)]
         # Re-running a job does not always collect the list again.
-        is_stale = collected and any(part.created_at > collected[0].created_at for part in parts)
-        is_gone = collected and collected[0].is_expired and not all(part.is_expired for part in parts)
+        is_stale = collected and any((part.created_at or "") > (collected[0].created_at or "") for part in parts)
+        is_gone = collected and collected[0].expired and not all(part.expired for part in parts)
         chosen += parts if is_stale or is_gone or not collected else collected
     return chosen
 
@@ -55,25 +56,30 @@ def named(artifacts: Iterable[Artifact], *patterns: str) -> list[Artifact]:
     return [artifact for artifact in artifacts if any(fnmatchcase(artifact.name, pattern) for pattern in patterns)]
 
 
+def unobtainable(artifacts: Sequence[Artifact]) -> dict[Artifact, str]:
+    """Says why each cannot be downloaded. The largest give way, so that one of them does not cost all the others."""
+    causes, total = {}, 0
+    for artifact in sorted(artifacts, key=lambda artifact: artifact.size_in_bytes):
+        if artifact.expired:
+            causes[artifact] = "the artifact has expired"
+        elif artifact.size_in_bytes > MAX_FILE_BYTES:
+            causes[artifact] = f"the artifact is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
+        elif total + artifact.size_in_bytes > MAX_ZIP_BYTES:
+            causes[artifact] = f"the artifacts are larger than the limit of {MAX_ZIP_BYTES // 2**30} GiB in all"
+        else:
+            total += artifact.size_in_bytes
+    return causes
+
+
 def download(github: GitHub, artifacts: Sequence[Artifact]) -> list[Source]:
-    """The files of all of them, or an error."""
-    if large := next((artifact for artifact in artifacts if artifact.size > MAX_FILE_BYTES), None):
-        raise RemoteError(f"artifact {large.name} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-    if sum(artifact.size for artifact in artifacts) > MAX_ZIP_BYTES:
-        raise RemoteError(f"the artifacts are larger than the limit of {MAX_ZIP_BYTES // 2**30} GiB in all")
+    """Returns the files of all that are obtainable. If one download fails, so does the whole."""
+    passed_over = unobtainable(artifacts)
+    artifacts = [artifact for artifact in artifacts if artifact not in passed_over]
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:
         return [source for sources in pool.map(partial(_download, github), artifacts) for source in sources]
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _artifact(item: Row) -> Artifact:
-    size = item.get("size_in_bytes")
-    name, created_at, digest = (text(item, key) or "" for key in ("name", "created_at", "digest"))
-    return Artifact(
-        identifier(item), name, size if type(size) is int else 0, bool(item.get("expired")), created_at, digest
-    )
 
 
 def _download(github: GitHub, artifact: Artifact) -> list[Source]:
@@ -87,17 +93,20 @@ def _download(github: GitHub, artifact: Artifact) -> list[Source]:
 
 def _unpacked(artifact: Artifact, reply: Reply) -> list[Source]:
     broken = f"the download of artifact {artifact.name} is broken"
-    if artifact.digest.startswith("sha256:") and artifact.digest != f"sha256:{sha256(reply.content).hexdigest()}":
-        raise BrokenReplyError(f"{broken}: its checksum is not the one listed")
+    if artifact.digest and artifact.digest.startswith("sha256:"):
+        if artifact.digest != f"sha256:{sha256(reply.content).hexdigest()}":
+            raise BrokenReplyError(f"{broken}: its checksum is not the one listed")
+    elif not _is_whole_zip(reply.content):
+        raise BrokenReplyError(f"{broken}: it is no whole zip")
     # An artifact may be one file as it was uploaded, and then only the checksum vouches for it.
     is_zip = zipfile.is_zipfile(io.BytesIO(reply.content))
-    if not is_zip and not artifact.digest:
-        raise BrokenReplyError(f"{broken}: it is no whole zip")
-    sources = sources_in(f"{artifact.name}.zip" if is_zip else artifact.name, reply.content)
-    if not artifact.digest:
-        try:
-            for source in sources:
-                source.read()
-        except DamagedFileError as error:
-            raise BrokenReplyError(f"{broken}: {error}") from None
-    return sources
+    return sources_in(f"{artifact.name}.zip" if is_zip else artifact.name, reply.content)
+
+
+def _is_whole_zip(content: bytes) -> bool:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as bundle:
+            # One that unpacks to too much is refused later, unread.
+            return sum(member.file_size for member in bundle.infolist()) > MAX_ZIP_BYTES or bundle.testzip() is None
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OSError, RuntimeError):
+        return False

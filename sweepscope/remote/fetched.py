@@ -11,3 +11,4 @@ from sweepscope.records.provenance import LeftOut
 class Fetched:
     receipts: Sequence[Receipt]  # one for each run
     left_out: Sequence[LeftOut] = ()
+    missing: Sequence[LeftOut] = ()  # the models that the service lists but did not give

@@ -3,12 +3,16 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from typing import Annotated, Any, TypeVar
+
+import msgspec
 
 from sweepscope.remote.service import BrokenReplyError, Notify, RemoteError, Reply, Service
 from sweepscope.support.errors import InputError
-from sweepscope.support.json_rows import Row
+
+T = TypeVar("T")
+# Checked, because it goes into an address.
+Identifier = Annotated[int, msgspec.Meta(gt=0, lt=2**63 - 1)]
 
 API_URL = "https://api.github.com"
 API_URL_VARIABLE, REPOSITORY_VARIABLE = "GITHUB_API_URL", "GITHUB_REPOSITORY"
@@ -21,8 +25,17 @@ _PAGE_SIZE = 100
 _MOST_PAGES = 200
 
 
+class Item(msgspec.Struct, frozen=True, kw_only=True):
+    """An object of GitHub's, with only the fields that we read."""
+
+
+class Repository(Item, frozen=True):
+    id: int | None = None
+    full_name: str | None = None
+
+
 class GitHub(Service):
-    """What is not given comes from the usual variables."""
+    """The API of one repository. What is not given comes from the usual variables."""
 
     def __init__(self, repository: str | None = None, api_url: str | None = None, notify: Notify | None = None) -> None:
         self.repository = (repository or os.environ.get(REPOSITORY_VARIABLE, "")).strip()
@@ -34,19 +47,27 @@ class GitHub(Service):
         token = next(filter(None, map(os.environ.get, TOKEN_VARIABLES)), None)
         super().__init__("GitHub", api_address(api_url), token=token, headers=_HEADERS, notify=notify)
 
-    def items(self, path: str, key: str | None = None, **query: Any) -> Iterator[Row]:
-        """Every page's objects. `key` names the list where a page is an object."""
+    def items(self, path: str, kind: type[T], key: str | None = None, **query: Any) -> Iterator[T]:
+        """Yields every page's objects. `key` names the list where a page is an object."""
+
+        def parse(reply: Reply) -> tuple[list[T], bool]:
+            listed = reply.json(dict).get(key) if key else reply.json(list)
+            try:
+                items = [msgspec.convert(item, kind) for item in msgspec.convert(listed, list)]
+            except msgspec.ValidationError as error:
+                raise BrokenReplyError(f"the reply is not the list that this API sends ({error})") from None
+            return items, 'rel="next"' in reply.headers.get("link", "")
+
         for number in range(1, _MOST_PAGES + 1):
-            page = {**query, "per_page": _PAGE_SIZE, "page": number}
             # Pages are asked for by number, so that no header can send the token elsewhere.
-            items, has_next = self.request("GET", path, partial(_page, key), query=page)
+            items, has_next = self.request("GET", path, parse, query={**query, "per_page": _PAGE_SIZE, "page": number})
             yield from items
             if not items or not (has_next or len(items) == _PAGE_SIZE):
                 return
         raise RemoteError(f"{path} lists more than the limit of {_MOST_PAGES * _PAGE_SIZE:,} items")
 
     def explained(self, error: RemoteError, permission: str) -> RemoteError:
-        """The error with what usually mends it."""
+        """Adds to a refusal what usually mends it."""
         if error.status not in (401, 403, 404):
             return error
         if not self.has_token:
@@ -58,17 +79,3 @@ class GitHub(Service):
 
 def api_address(given: str | None) -> str:
     return given or os.environ.get(API_URL_VARIABLE) or API_URL
-
-
-def identifier(item: Row, key: str = "id") -> int:
-    """Checked, because it goes into an address."""
-    if type(value := item.get(key)) is not int or not 0 < value < 2**63:
-        raise RemoteError(f"GitHub sent an item without a valid {key}")
-    return value
-
-
-def _page(key: str | None, reply: Reply) -> tuple[list[Row], bool]:
-    items = reply.json(dict).get(key) if key else reply.json(list)
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise BrokenReplyError("the reply is not the list that this API sends")
-    return items, 'rel="next"' in reply.headers.get("link", "")

@@ -11,7 +11,6 @@ import msgspec
 from msgspec.structs import replace
 
 from sweepscope.archive.store import Archive
-from sweepscope.catalog import names
 from sweepscope.ingest.importing import Submission, archive_all
 from sweepscope.ingest.readers.inferencex_setup import is_agentic
 from sweepscope.ingest.reading import ParsedResults, read_results
@@ -19,13 +18,12 @@ from sweepscope.ingest.sources import sources_in
 from sweepscope.records.model import ApiSourceKind
 from sweepscope.records.provenance import LeftOut, Provenance
 from sweepscope.remote.fetched import Fetched
-from sweepscope.remote.service import Notify, RemoteError, Service
-from sweepscope.support.errors import InputError
-from sweepscope.support.json_rows import Row, text
+from sweepscope.remote.inferencex_models import API_PATH, ModelFinder, UnobtainableError, model_key
+from sweepscope.remote.service import Notify, OutageError, RemoteError, Service
+from sweepscope.support.json_rows import Row
 
 API_URL = "https://inferencex.semianalysis.com"
 API_URL_VARIABLE = "SWEEPSCOPE_INFERENCEX_URL"
-_VERSION = "/api/v1"
 
 
 def fetch_published(
@@ -36,62 +34,62 @@ def fetch_published(
     history: bool = True,
     notify: Notify | None = None,
 ) -> Fetched:
-    """The curves, history and evals of `models`, or of all models, and the job success counts.
+    """Archives the curves, history and evals of `models`, or of all models, and the job success counts.
 
-    What the archive already holds is not added again, and an error changes nothing. Raises InputError.
+    What the archive already holds is not added again. A model that cannot be had is left as it was, and is named in
+    `missing`. Raises InputError, and then nothing has changed.
     """
-    address = (api_url or os.environ.get(API_URL_VARIABLE) or API_URL).strip().rstrip("/").removesuffix(_VERSION)
-    with Service("InferenceX", address + _VERSION, notify=notify) as service:
+    address = (api_url or os.environ.get(API_URL_VARIABLE) or API_URL).strip().rstrip("/").removesuffix(API_PATH)
+    with Service("InferenceX", address, notify=notify) as service:
         download = _Download(service, archive, history, notify or (lambda _: None))
         submissions = list(download.submissions(models))
-    return Fetched(archive_all(archive, submissions), download.left_out)
+    return Fetched(archive_all(archive, submissions), download.left_out, download.missing)
 
 
 class _Download:
     def __init__(self, service: Service, archive: Archive, with_history: bool, notify: Notify) -> None:
         self.service, self.archive, self.with_history, self.notify = service, archive, with_history, notify
         self.left_out: list[LeftOut] = []
+        self.missing: list[LeftOut] = []
 
     def submissions(self, wanted: Sequence[str]) -> Iterator[Submission]:
         # Without a model to look for, the list of what exists is the only way in.
-        available = self._optional("/availability") if wanted else self.service.get("/availability", list)
-        known = list(dict.fromkeys(_display(name) for row in available if (name := _model(row))))
-        evals = self._optional("/evaluations")
-        fetched = 0
-        for model in dict.fromkeys(map(_display, wanted or known)):
-            self.notify(f"Fetching {model}")
-            if rows := self._curves(model, known, is_asked_for=bool(wanted)):
-                yield from self._of_model(model, rows, available, evals)
-                fetched += 1
-        if not fetched:
+        available = self._optional("/availability") if wanted else self.service.get(f"{API_PATH}/availability", list)
+        finder = ModelFinder(self.service, [key for row in available if (key := model_key(row))])
+        if not wanted and not finder.listed:
             raise RemoteError("InferenceX publishes no results")
-        if not (counts := self._harvest({"reliability.json": self._optional("/reliability")})).is_empty:
+        evals = self._optional("/evaluations")
+        tried: set[str] = set()
+        outage, fetched = None, 0
+        for model in dict.fromkeys(wanted or finder.listed):
+            try:
+                name, rows = finder.find(model)
+                if name not in tried:  # point releases share a name
+                    tried.add(name)
+                    self.notify(f"Fetching {name}")
+                    yield from list(self._of_model(name, rows, available, evals))
+                    fetched += 1
+            except UnobtainableError as error:
+                self.missing.append(LeftOut(model, str(error), lost=True))
+            except OutageError as error:
+                self._optional("/availability")  # raises if the whole service is down
+                self.missing.append(LeftOut(model, str(error), lost=True))
+                outage = error
+        if outage and not fetched:
+            raise outage
+        if fetched and not (counts := self._read({"reliability.json": self._optional("/reliability")})).is_empty:
             # Each answer covers every day so far, so it replaces the last instead of standing beside it.
             yield Submission(counts, "inferencex-reliability", _about("job success"), new_attempt=True, official=True)
 
-    def _curves(self, model: str, known: Sequence[str], is_asked_for: bool) -> list[Any]:
-        try:
-            rows = self.service.get("/benchmarks", list, model=model)
-        except RemoteError as error:
-            if error.status != 400:
-                raise
-            rows = []
-        if not rows and is_asked_for:
-            listing = f"; it has {', '.join(sorted(known, key=str.lower))}" if known else ""
-            raise InputError(f"InferenceX publishes nothing for the model {model[:100]!r}{listing}")
-        if not rows:
-            self.left_out.append(LeftOut(model, "InferenceX lists this model but gives no results for it"))
-        return rows
-
     def _of_model(self, model: str, rows: list[Any], available: list[Any], evals: list[Any]) -> Iterator[Submission]:
-        keys = {_model(row) for row in rows} - {None}
-        files = {"benchmarks.json": rows, "evaluations.json": [row for row in evals if _model(row) in keys]}
-        current = self._harvest(files, "snapshot")
+        keys = {model_key(row) for row in rows} - {None}
+        files = {"benchmarks.json": rows, "evaluations.json": [row for row in evals if model_key(row) in keys]}
+        current = self._read(files, "snapshot")
         if not current.points:
             cause = current.left_out[0].message if current.left_out else "no rows"
-            raise RemoteError(f"InferenceX's answer for {model} holds no result that can be read: {cause}")
+            raise UnobtainableError(f"InferenceX's answer holds no result that can be read: {cause}")
         if self.with_history:
-            past = self._history(model, [row for row in (*rows, *available) if _model(row) in keys])
+            past = self._history(model, [row for row in (*rows, *available) if model_key(row) in keys])
             if past.points:
                 yield Submission(past, _run_id(f"{model}-history", past), _about(f"history of {model}"), official=True)
         yield Submission(current, _run_id(model, current), _about(model), official=True)
@@ -102,7 +100,7 @@ class _Download:
             f"history-{name}.json": self._optional("/benchmarks/history", model=model, **query)
             for name, query in sorted(queries.items())
         }
-        past = self._harvest(answers, "history")
+        past = self._read(answers, "history")
         # A history only grows, so the days that the archive has need not be stored again.
         held = {
             (edition.curve, edition.date)
@@ -116,28 +114,20 @@ class _Download:
 
     def _optional(self, path: str, **query: Any) -> list[Any]:
         try:
-            return self.service.get(path, list, **query)
+            return self.service.get(API_PATH + path, list, **query)
         except RemoteError as error:
             if error.status not in (400, 404):
                 raise
             self.left_out.append(LeftOut(path, str(error)))
             return []
 
-    def _harvest(self, answers: dict[str, list[Any]], response: ApiSourceKind | None = None) -> ParsedResults:
+    def _read(self, answers: dict[str, list[Any]], response: ApiSourceKind | None = None) -> ParsedResults:
         files = {name: json.dumps(rows).encode() for name, rows in answers.items() if rows}
         found = read_results(source for name, content in files.items() for source in sources_in(name, content))
         # A saved answer must be told by its content; here it is known what was asked.
         found.points = [replace(point, response=response) if point.response else point for point in found.points]
         self.left_out += found.left_out
         return found
-
-
-def _model(row: Any) -> str | None:
-    return text(row, "model") if isinstance(row, dict) else None
-
-
-def _display(name: str) -> str:
-    return names.model_display(names.model(name))
 
 
 def _scenario_query(row: Row) -> dict[str, Any]:
@@ -148,7 +138,7 @@ def _scenario_query(row: Row) -> dict[str, Any]:
 
 
 def _run_id(name: str, found: ParsedResults) -> str:
-    """Each state of the published curves is a run of its own, so that a point withdrawn there is gone here too."""
+    """Names a run by its content, so that a point withdrawn there is gone here too."""
     encoder = msgspec.json.Encoder(order="deterministic")
     digest = sha256(b"".join(sorted(map(encoder.encode, (*found.points, *found.evals))))).hexdigest()
     return f"inferencex-{re.sub(r'[^a-z0-9.]+', '-', name.lower())[:60]}-{digest[:8]}"

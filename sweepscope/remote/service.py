@@ -1,16 +1,19 @@
 """Requests to a web API: retries, rate limits, redirects and the care of a token."""
 
 import ipaddress
-import json
 import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
+from ssl import SSLContext
 from typing import Any, Self, TypeVar
 
 import httpx
+import msgspec
+import tenacity
 
 from sweepscope import __version__
 from sweepscope.ingest.sources import MAX_FILE_BYTES
@@ -24,6 +27,8 @@ TRIES = 4
 LONGEST_WAIT = 90  # seconds; a rate limit that lifts later is an error
 _UNTIMED_LIMIT_WAIT = 60  # what GitHub asks for where it names no time
 _MOST_REDIRECTS = 5
+PATIENCE = 60.0  # seconds of silence, and the head start of a reply that then has to keep up _SLOWEST_RATE
+_SLOWEST_RATE = 50_000  # bytes a second
 # A renamed repository answers with these. A 302 leads to storage, which must never see the token.
 _MOVED = (301, 307, 308)
 
@@ -37,11 +42,21 @@ class RemoteError(InputError):
 
 
 class RateLimitError(RemoteError):
-    pass
+    """A rate limit lifts later than is worth waiting for."""
+
+
+class OutageError(RemoteError):
+    """A service gave no whole answer, however often it was asked."""
 
 
 class BrokenReplyError(Exception):
     """A reply that another try may bring whole. The message is the cause alone."""
+
+
+class _BrieflyLimitedError(BrokenReplyError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__("its rate limit was reached")
+        self.seconds = seconds
 
 
 @dataclass(frozen=True)
@@ -51,14 +66,15 @@ class Reply:
     content: bytes
 
     def json(self, kind: type[T]) -> T:
-        with suppress(ValueError, RecursionError):
-            if isinstance(value := json.loads(self.content), kind):
-                return value
-        raise BrokenReplyError("the reply is not the JSON that this API sends")
+        """Decodes the content as `kind`, which is any type that msgspec knows."""
+        try:
+            return msgspec.json.decode(self.content, type=kind)
+        except (ValueError, RecursionError, msgspec.DecodeError) as error:
+            raise BrokenReplyError(f"the reply is not the JSON that this API sends ({error})") from None
 
     @property
     def message(self) -> str:
-        """The service's own words for a refusal."""
+        """Gives the service's own words for a refusal."""
         try:
             body = self.json(dict)
         except BrokenReplyError:
@@ -70,7 +86,35 @@ def pause(seconds: float) -> None:
     time.sleep(seconds)
 
 
+def retrying(
+    when: Callable[[BaseException], bool], tries: int = TRIES, notify: Notify | None = None
+) -> tenacity.Retrying:
+    """Makes a caller that tries again after 1, 2, 4... seconds, or when a rate limit lifts."""
+
+    def error_of(state: tenacity.RetryCallState) -> BaseException | None:
+        return state.outcome.exception() if state.outcome else None
+
+    def wait(state: tenacity.RetryCallState) -> float:
+        error = error_of(state)
+        return error.seconds if isinstance(error, _BrieflyLimitedError) else tenacity.wait_exponential()(state)
+
+    def announce(state: tenacity.RetryCallState) -> None:
+        if notify:
+            notify(f"{error_of(state)}; trying again in {state.upcoming_sleep:.0f} s")
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(when),
+        stop=tenacity.stop_after_attempt(tries),
+        wait=wait,
+        sleep=pause,
+        before_sleep=announce,
+        reraise=True,
+    )
+
+
 class Service:
+    """A web API under one base address, which alone may see the token."""
+
     def __init__(
         self,
         name: str,
@@ -79,14 +123,16 @@ class Service:
         token: str | None = None,
         headers: Mapping[str, str] | None = None,
         notify: Notify | None = None,
+        tries: int = TRIES,
     ) -> None:
-        self.name = name
+        self.name, self._tries = name, tries
         self.base_url = web_address(base_url, f"the address of {name}")
         self._token = _checked_token(token, httpx.URL(self.base_url))
         self._notify = notify or (lambda _: None)
         self._client = httpx.Client(
             headers={"User-Agent": f"sweepscope/{__version__}", **(headers or {})},
-            timeout=httpx.Timeout(60, connect=10),
+            timeout=httpx.Timeout(PATIENCE, connect=10),
+            verify=_certificates(),
         )
 
     def __enter__(self) -> Self:
@@ -102,23 +148,39 @@ class Service:
     def get(self, path: str, kind: type[T], **query: Any) -> T:
         return self.request("GET", path, lambda reply: reply.json(kind), query=query)
 
-    def request(self, method: str, path: str, parse: Callable[[Reply], T], *, query: Any = None, body: Any = None) -> T:
-        """What `parse` makes of the reply. A POST that may have arrived is not sent again."""
+    def request(
+        self,
+        method: str,
+        path: str,
+        parse: Callable[[Reply], T],
+        *,
+        query: Any = None,
+        body: Any = None,
+        is_repeatable: bool = False,
+    ) -> T:
+        """Returns what `parse` makes of the reply. A POST that may have arrived is sent again only if repeatable."""
         url = httpx.URL(self.base_url + path, params=query or None)
-        for tries in range(1, TRIES + 1):
+        passing = _BrieflyLimitedError if method == "POST" and not is_repeatable else BrokenReplyError
+
+        def ask() -> T:
             try:
                 reply = self._follow(method, url, body)
-                if reply.status < 300:
-                    return parse(reply)
-                wait, cause = self._rate_limit_wait(reply, path), "its rate limit was reached"
-            except (BrokenReplyError, httpx.HTTPError, httpx.InvalidURL) as error:
-                wait, cause = 2.0 ** (tries - 1), self._safe(str(error) or type(error).__name__)
-                if method == "POST":
-                    break
-            if tries < TRIES:
-                self._notify(f"{self.name}: {cause}; trying again in {wait:.0f} s")
-                pause(wait)
-        raise RemoteError(f"{self.name} failed at {self.base_url}{path}: {cause}")
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
+                raise BrokenReplyError(str(error) or type(error).__name__) from None
+            if reply.status >= 300:
+                raise self._refusal(reply, path)
+            return parse(reply)
+
+        def announce(message: str) -> None:
+            self._notify(f"{self.name}: {self._safe(message)}")
+
+        try:
+            return retrying(lambda error: isinstance(error, passing), self._tries, announce)(ask)
+        except BrokenReplyError as error:
+            advice = "Try again later, and check that address and any proxy if it lasts"
+            raise OutageError(
+                f"{self.name} failed at {self.base_url}{path}: {self._safe(str(error))}. {advice}"
+            ) from None
 
     def _follow(self, method: str, url: httpx.URL, body: Any) -> Reply:
         is_ours = True
@@ -140,43 +202,51 @@ class Service:
 
     def _send(self, method: str, url: httpx.URL, body: Any, token: str | None) -> Reply:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        content = bytearray()
+        content, began = bytearray(), time.monotonic()
         with self._client.stream(method, url, json=body, headers=headers) as response:
             for chunk in response.iter_bytes():
                 content += chunk
                 if len(content) > MAX_FILE_BYTES:
                     raise RemoteError(f"{self.name} sent more than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+                if time.monotonic() - began > PATIENCE + len(content) / _SLOWEST_RATE:
+                    raise BrokenReplyError("the reply only trickles in")
         return Reply(response.status_code, response.headers, bytes(content))
 
-    def _rate_limit_wait(self, reply: Reply, path: str) -> float:
-        """Raises for any other refusal, and for a limit that is not worth waiting for."""
+    def _refusal(self, reply: Reply, path: str) -> Exception:
+        """Makes the error for a refusal. Only a rate limit that lifts soon is worth another try."""
         after, reset = (reply.headers.get(name, "")[:12] for name in ("retry-after", "x-ratelimit-reset"))
         is_spent = reply.headers.get("x-ratelimit-remaining") == "0"
         is_limited = reply.status == 403 and (after or is_spent or "rate limit" in reply.message.lower())
         if reply.status != 429 and not is_limited:
             words = f" ({self._safe(reply.message)})" if reply.message else ""
-            raise RemoteError(f"{self.name} answered HTTP {reply.status}{words} for {path}", reply.status)
+            return RemoteError(f"{self.name} answered HTTP {reply.status}{words} for {path}", reply.status)
         if after.isdecimal():
             wait = float(after)
         else:
             wait = max(int(reset) - time.time(), 0) + 1 if is_spent and reset.isdecimal() else _UNTIMED_LIMIT_WAIT
         if wait > LONGEST_WAIT:
             lifts = datetime.fromtimestamp(time.time() + min(wait, 86400), UTC)
-            raise RateLimitError(f"{self.name}'s rate limit is used up until {lifts:%H:%M} UTC; try again then")
-        return wait
+            return RateLimitError(f"{self.name}'s rate limit is used up until {lifts:%H:%M} UTC; try again then")
+        return _BrieflyLimitedError(wait)
 
     def _safe(self, text: str) -> str:
         return scrub_text(text.replace(self._token, REDACTED) if self._token else text)[:300]
 
 
 def web_address(text: str, what: str) -> str:
-    """A base URL without its last slash. The error leaves the text out, since it may hold a password."""
+    """Returns a base URL without its last slash. The error leaves the text out, since it may hold a password."""
     with suppress(httpx.InvalidURL, ValueError):
         url = httpx.URL(text.strip())
         is_plain = not (url.userinfo or url.query or url.fragment)
         if url.scheme in ("http", "https") and url.host and is_plain and (url.port or 0) < 2**16:
             return str(url).rstrip("/?#")
     raise InputError(f"{what} must start with http:// or https://, and hold no user name, query or fragment")
+
+
+@cache
+def _certificates() -> SSLContext:
+    """Loads the trusted certificates once, since that takes longer than most requests."""
+    return httpx.create_ssl_context()
 
 
 def _checked_token(token: str | None, url: httpx.URL) -> str | None:

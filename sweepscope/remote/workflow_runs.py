@@ -8,6 +8,8 @@ from contextlib import suppress
 from datetime import date as Date
 from datetime import timedelta
 
+from msgspec.structs import asdict
+
 from sweepscope.archive.store import Archive, checked_run_id
 from sweepscope.ingest.importing import Submission, archive_all
 from sweepscope.ingest.reading import Hints, ParsedResults, read_results
@@ -16,20 +18,31 @@ from sweepscope.records.provenance import LeftOut, Provenance
 from sweepscope.remote import artifacts
 from sweepscope.remote.artifacts import Artifact
 from sweepscope.remote.fetched import Fetched
-from sweepscope.remote.github import API_URL, SET_A_TOKEN, GitHub, api_address
-from sweepscope.remote.pull_requests import pull_request_of_run
+from sweepscope.remote.github import API_URL, SET_A_TOKEN, GitHub, Item, api_address
+from sweepscope.remote.run_origins import WorkflowRun, origin_of
 from sweepscope.remote.service import Notify, RateLimitError, RemoteError
 from sweepscope.support.dates import now
 from sweepscope.support.errors import InputError
-from sweepscope.support.json_rows import Row, day, record, text, web_link
+from sweepscope.support.json_rows import record, web_link
 from sweepscope.support.secrets import scrub_json
+from sweepscope.support.terminal import some_of
 
 _RUN_NUMBER = r"[1-9][0-9]{0,17}"
 _RUN_LINK = re.compile(
     rf"https?://(?P<host>[^/]+)/(?P<repository>[^/]+/[^/]+)/actions/runs/(?P<id>{_RUN_NUMBER})([/?#].*)?"
 )
 _USUAL_RETENTION = timedelta(days=90)
-_NAMED = 5
+# A run that ends so without results was not meant to sweep, or gave way to a newer push.
+_NOT_SWEEPING = ("skipped", "cancelled", "action_required", "stale")
+
+
+class NothingSweptError(InputError):
+    """The workflow run measured nothing and did not fail, so there is nothing to archive or to say."""
+
+
+class _Job(Item, frozen=True):
+    name: str = "?"
+    conclusion: str | None = None
 
 
 def fetch_workflow_run(
@@ -46,8 +59,8 @@ def fetch_workflow_run(
 ) -> Fetched:
     """Archives the run under its number, or `run_id`. A re-run adds an attempt; an error changes nothing.
 
-    A run that ended without results is archived too, with the reason as its outcome. `patterns` name the artifacts,
-    and `partial` takes a run that is still going. Raises InputError.
+    A sweep that failed without results is archived too, with the reason as its outcome. `patterns` name the artifacts,
+    and `partial` takes a run that is still going. Raises InputError, and NothingSweptError for a run that was no sweep.
     """
     if not re.fullmatch(_RUN_NUMBER, workflow_run):
         raise InputError(f"{workflow_run[:60]!r} is not the number of a workflow run")
@@ -55,20 +68,33 @@ def fetch_workflow_run(
     with GitHub(repository, api_url, notify) as github:
         _refuse_other_repository(archive, run_id, github.repository)
         try:
-            submission = _submission(github, int(workflow_run), run_id, patterns, hints, partial)
-            if submission.parsed.is_empty and archive.has(run_id) and archive.run(run_id).points:
+            run = _described(github, int(workflow_run))
+            present = artifacts.listed(github, run.id)
+            chosen = artifacts.with_results(present, patterns)
+            found = _results(github, run, present, chosen, hints, partial)
+            if found.is_empty and archive.has(run_id) and archive.run(run_id).points:
                 raise RemoteError(f"workflow run {workflow_run} no longer offers results; they may have expired", 410)
+            if found.is_empty and _was_no_sweep(run, present):
+                why = f"its conclusion is {run.conclusion}, and it has no results unless they have expired"
+                raise NothingSweptError(f"workflow run {run.id} swept nothing: {why}")
+            provenance = _provenance(github, run, present, _why_empty(found, present, chosen, patterns))
         except RateLimitError as error:
             raise RateLimitError(f"{error}{'' if github.has_token else f', or {SET_A_TOKEN}'}") from None
         except RemoteError as error:
             cause = github.explained(error, "actions: read")
             kept = f". Run {run_id} stays in the archive as it was" if archive.has(run_id) else ""
             raise RemoteError(f"{cause}{kept}", error.status) from None
-    return Fetched(archive_all(archive, [submission]), submission.parsed.left_out)
+    submission = Submission(found, run_id, provenance, _date(run), new_attempt=True)
+    return Fetched(archive_all(archive, [submission]), found.left_out)
+
+
+def swept_nothing(github: GitHub, number: int) -> bool:
+    """Tells whether a workflow run is one that `fetch_workflow_run` would not archive."""
+    return _was_no_sweep(_described(github, number), artifacts.listed(github, number))
 
 
 def split_link(reference: str, api_url: str | None) -> tuple[str, str | None]:
-    """The run number and repository in a run's web address. Anything else is taken for a number."""
+    """Returns the run number and repository in a run's web address. Anything else is taken for a number."""
     if not (link := _RUN_LINK.fullmatch(reference.strip())):
         return reference.strip(), None
     # The token goes to the API that the user has named, never to wherever a pasted link points.
@@ -83,42 +109,55 @@ def _refuse_other_repository(archive: Archive, run_id: str, repository: str) -> 
             raise InputError(f"run {run_id} in the archive is of {attempt.repository}; give this one an id with --run")
 
 
-def _submission(
-    github: GitHub, number: int, run_id: str, patterns: Sequence[str], hints: Hints | None, partial: bool
-) -> Submission:
-    run = _described(github, number)
+def _results(
+    github: GitHub,
+    run: WorkflowRun,
+    present: Sequence[Artifact],
+    chosen: Sequence[Artifact],
+    hints: Hints | None,
+    partial: bool,
+) -> ParsedResults:
     # A workflow's last job may fetch the run that it is part of.
-    is_unfinished = run.get("status") != "completed" and os.environ.get("GITHUB_RUN_ID") != str(number)
+    is_unfinished = run.status != "completed" and os.environ.get("GITHUB_RUN_ID") != str(run.id)
     if is_unfinished and not partial:
-        raise RemoteError(f"workflow run {number} is still in progress; wait for it, or give --partial")
-    present = artifacts.listed(github, number)
-    chosen = artifacts.with_results(present, patterns)
-    _refuse_expired(run, number, present, chosen)
-    extras = [one for one in artifacts.named(present, artifacts.RUN_STATS) if not one.is_expired and one not in chosen]
-    found = read_results(artifacts.download(github, [one for one in chosen if not one.is_expired] + extras), hints)
-    found.left_out += [LeftOut(one.name, "the artifact has expired", lost=True) for one in chosen if one.is_expired]
+        raise RemoteError(f"workflow run {run.id} is still in progress; wait for it, or give --partial")
+    _refuse_expired(run, present, chosen)
+    lost = [LeftOut(artifact.name, cause, lost=True) for artifact, cause in artifacts.unobtainable(chosen).items()]
+    if lost and len(lost) == len(chosen):
+        raise RemoteError(f"{lost[0].source}: {lost[0].reason}")
+    extras = [one for one in artifacts.named(present, artifacts.RUN_STATS) if one not in chosen]
+    found = read_results(artifacts.download(github, [*chosen, *extras]), hints)
+    found.left_out += lost
     if is_unfinished:
         found.left_out.append(LeftOut("the rest of the run", "it was still in progress when fetched", lost=True))
-    outcome = [_ending(github, run, number), _why_empty(found, present, chosen, patterns)]
+    elif run.conclusion == "cancelled":
+        found.left_out.append(LeftOut("the rest of the run", "it was cancelled", lost=True))
     if not found.points and not found.evals:
         found.job_counts.clear()  # they would pass for results
-    changelogs = [one for one in artifacts.named(present, artifacts.CHANGELOG) if not one.is_expired]
-    stated = {
-        "title": text(run, "display_title") or text(run, "name"),
-        "commit": text(run, "head_sha"),
-        "branch": text(run, "head_branch"),
+    return found
+
+
+def _was_no_sweep(run: WorkflowRun, present: Sequence[Artifact]) -> bool:
+    """Judges a run without results. A success that uploaded other files may only have named its results otherwise."""
+    uploads = {artifact.name for artifact in present} - {artifacts.CHANGELOG, artifacts.RUN_STATS}
+    return run.conclusion in _NOT_SWEEPING or (run.conclusion == "success" and not uploads)
+
+
+def _provenance(github: GitHub, run: WorkflowRun, present: Sequence[Artifact], why_empty: str | None) -> Provenance:
+    changelogs = artifacts.download(github, artifacts.named(present, artifacts.CHANGELOG))
+    stated = origin_of(github, run)._asdict() | {
+        "title": run.display_title or run.name,
         "repository": github.repository,
-        "pull_request": pull_request_of_run(github, run),
-        "url": web_link(run, "html_url"),
-        "outcome": "; ".join(filter(None, outcome)) or None,
-        "append_only": any(map(_is_append_only, artifacts.download(github, changelogs))),
+        "url": web_link(asdict(run), "html_url"),
+        "outcome": "; ".join(filter(None, [_ending(github, run), why_empty])),
+        "append_only": any(map(_is_append_only, changelogs)),
     }
-    return Submission(found, run_id, Provenance(**scrub_json(stated)), _date(run), new_attempt=True)
+    return Provenance(**scrub_json(stated))
 
 
-def _described(github: GitHub, number: int) -> Row:
+def _described(github: GitHub, number: int) -> WorkflowRun:
     try:
-        return github.get(f"{github.root}/actions/runs/{number}", dict)
+        return github.get(f"{github.root}/actions/runs/{number}", WorkflowRun)
     except RemoteError as error:
         if error.status != 404:
             raise
@@ -129,32 +168,29 @@ def _described(github: GitHub, number: int) -> Row:
         ) from None
 
 
-def _date(run: Row) -> Date | None:
-    with suppress(ValueError):
-        return day(run, "run_started_at", "created_at")
-    return None
+def _date(run: WorkflowRun) -> Date | None:
+    started = run.run_started_at or run.created_at
+    return started.date() if started else None
 
 
-def _refuse_expired(run: Row, number: int, present: Sequence[Artifact], chosen: Sequence[Artifact]) -> None:
-    if chosen and all(artifact.is_expired for artifact in chosen):
-        raise RemoteError(f"the artifacts of workflow run {number} have expired, and GitHub keeps no copy", 410)
+def _refuse_expired(run: WorkflowRun, present: Sequence[Artifact], chosen: Sequence[Artifact]) -> None:
+    if chosen and all(artifact.expired for artifact in chosen):
+        raise RemoteError(f"the artifacts of workflow run {run.id} have expired, and GitHub keeps no copy", 410)
     # Expired artifacts can also vanish from the list.
     if not present and (date := _date(run)) and now().date() - date >= _USUAL_RETENTION:
-        raise RemoteError(f"workflow run {number} of {date} lists no artifacts; they have probably expired", 410)
+        raise RemoteError(f"workflow run {run.id} of {date} lists no artifacts; they have probably expired", 410)
 
 
-def _ending(github: GitHub, run: Row, number: int) -> str:
-    if run.get("status") != "completed":
+def _ending(github: GitHub, run: WorkflowRun) -> str:
+    if run.status != "completed":
         return "fetched while the workflow run was in progress"
-    conclusion = text(run, "conclusion") or "unknown"
-    failed: list[str] = []
-    if conclusion != "success":
+    ending = f"the workflow run's conclusion is {(run.conclusion or 'unknown').replace('_', ' ')}"
+    failed = []
+    if run.conclusion != "success":
         with suppress(RemoteError):  # only the explanation suffers
-            jobs = github.items(f"{github.root}/actions/runs/{number}/jobs", "jobs")
-            failed = [text(job, "name") or "?" for job in jobs if job.get("conclusion") in ("failure", "timed_out")]
-    return f"the workflow run's conclusion is {conclusion.replace('_', ' ')}" + (
-        f" (failed jobs: {_some(failed)})" if failed else ""
-    )
+            jobs = github.items(f"{github.root}/actions/runs/{run.id}/jobs", _Job, "jobs")
+            failed = [job.name for job in jobs if job.conclusion in ("failure", "timed_out")]
+    return f"{ending} (failed jobs: {some_of(failed)})" if failed else ending
 
 
 def _why_empty(
@@ -163,20 +199,15 @@ def _why_empty(
     if found.points or found.evals:
         return None
     if chosen:
-        return f"its artifacts hold no result ({_some([f'{item.source}: {item.reason}' for item in found.left_out])})"
+        return f"its artifacts hold no result ({some_of([f'{item.source}: {item.reason}' for item in found.left_out])})"
     if not present:
         return "it uploaded no artifacts, or they have expired"
     wanted = ", ".join(patterns or [name for pair in artifacts.LISTS_AND_PARTS for name in pair])
-    return f"none of its artifacts ({_some([artifact.name for artifact in present])}) is named {wanted}"
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(name[:200] for name in names[:_NAMED]) + more
+    return f"none of its artifacts ({some_of([artifact.name for artifact in present])}) is named {wanted}"
 
 
 def _is_append_only(changelog: Source) -> bool:
-    """Without readable metadata a run replaces its curves, and `promote` then names what that would lose."""
+    """Reads the changelog's metadata. Without it a run replaces its curves, and `promote` names what that loses."""
     with suppress(DamagedFileError, ValueError, RecursionError):
         entries = record(json.loads(changelog.read())).get("entries")
         if entries and isinstance(entries, list):

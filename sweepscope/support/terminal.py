@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -48,15 +48,11 @@ def notice(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def progress(items: Sequence[T], description: str) -> Iterable[T]:
-    """`items`, with a bar on a terminal and nothing in a pipe."""
-    if len(items) < 2 or not sys.stderr.isatty():
-        return items
-    # Imported late because most commands end sooner than rich loads.
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(items, description, console=Console(stderr=True), transient=True)
+def progress(items: Sequence[T], description: str) -> Iterator[T]:
+    """Yields `items`, with a bar on a terminal and nothing in a pipe."""
+    is_hidden = len(items) < 2 or not sys.stderr.isatty()
+    with click.progressbar(items, label=description, file=sys.stderr, hidden=is_hidden) as bar:
+        yield from bar
 
 
 def print_json(document: object) -> None:
@@ -78,3 +74,9 @@ def aligned(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Itera
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """Joins the first few names, and counts the rest."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(name[:200] for name in names[:most]) + more

@@ -1,68 +1,74 @@
 """The Action's own step, run as the runner would, and the linters on the workflows."""
 
-import json
 import os
 import re
 import shutil
 import subprocess
-import sys
+import tomllib
+import venv
+from importlib.metadata import distributions
 
 import pytest
-import yaml
 
 from sweepscope.archive.store import Archive
+from tests.remote.runner import ACTION, action_environment, action_step
 from tests.rows import sweep, write_json
 from tests.stand_in import ACTIONS_TOKEN, HEAD
+from tests.stand_in.repository import Repository, git
 from tests.support import ROOT, require_program
 
-ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-MERGE = "c" * 40
-
-
-def git(folder, *words):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    return subprocess.run(["git", *identity, *words], cwd=folder, check=True, capture_output=True, text=True).stdout
+DEPENDENCIES = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+LIGHT = [line for line in (ROOT / "requirements-check.txt").read_text().splitlines() if not line.startswith("#")]
 
 
 @pytest.fixture
 def action(tmp_path):
-    workspace, python = tmp_path / "workspace", tmp_path / "temp/sweepscope/bin/python"
-    workspace.mkdir()
-    python.parent.mkdir(parents=True)
-    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
-    python.chmod(0o755)
-
     def run(command, code=0, event=None, **given):
-        inputs = {name: spec.get("default") for name, spec in ACTION["inputs"].items()}
-        inputs |= {"command": command, "token": ACTIONS_TOKEN} | {key.replace("_", "-"): given[key] for key in given}
-        step = ACTION["runs"]["steps"][-1]
-        env = {name: inputs[re.search(r"inputs\.(\S+)", value)[1]] for name, value in step["env"].items()}
-        env |= {"RUNNER_TEMP": str(tmp_path / "temp"), "GITHUB_OUTPUT": str(tmp_path / "output"), "GITHUB_SHA": MERGE}
-        env |= {"GITHUB_EVENT_PATH": str(write_json(tmp_path / "event.json", event or {})), "GITHUB_RUN_ID": "55"}
-        (tmp_path / "output").write_text("")
-        done = subprocess.run(
-            ["bash", "-eo", "pipefail", "-c", step["run"]],
-            cwd=workspace,
-            env=os.environ | env,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == code, done.stdout
-        assert ACTIONS_TOKEN not in done.stdout
-        return done.stdout
+        github = {"event": event or {}, "sha": "c" * 40, "token": ACTIONS_TOKEN}
+        actual, log, outputs = action_step(run.workspace, {"command": command} | given, github)
+        assert actual == code, log
+        run.output = outputs["run"]
+        return log
 
-    run.workspace, run.output = workspace, tmp_path / "output"
+    run.workspace = tmp_path / "workspace"
+    run.workspace.mkdir()
     return run
 
 
-def test_check_annotates_and_runs_nothing_from_the_pull_request(action):
-    (action.workspace / "click.py").write_text("raise SystemExit(99)")
-    (action.workspace / "a $(touch x).yaml").write_text("name: x\nmodel: {path: m, precision: fp8}\nresources: [\n")
-    assert "::error file=a $(touch x).yaml" in action("check", code=1, paths="a $(touch x).yaml\n")
-    assert not (action.workspace / "x").exists()
+def light_environment(folder):
+    """Makes an environment that sees only this checkout and the libraries of the light install."""
+    venv.create(folder, symlinks=True)
+    [libraries] = folder.glob("lib/*/site-packages")
+    (libraries / "sweepscope.pth").write_text(str(ROOT))
+    for installed in (one for line in LIGHT for one in distributions(name=_plain(line))):
+        for name in {file.parts[0] for file in installed.files} - {"..", "__pycache__"}:
+            (libraries / name).symlink_to(installed.locate_file(name))
 
 
-def test_a_sweep_is_archived_pushed_commented_on_and_promoted_on_merge(server, action, tmp_path):
+def test_check_annotates_runs_nothing_from_the_pull_request_and_needs_only_the_light_install(tmp_path):
+    workspace = tmp_path / "workspace"
+    light_environment(tmp_path / "sweepscope")
+    shutil.copytree(ROOT / "recipes", workspace / "recipes")
+    (workspace / "click.py").write_text("raise SystemExit(99)")
+    (workspace / "a $(touch x).yaml").write_text("name: x\nmodel: {path: m, precision: fp8}\nresources: [\n")
+    step = ACTION["runs"]["steps"][-1]
+    inputs = action_environment(step, {"command": "check", "paths": "a $(touch x).yaml\nrecipes"}, {})
+    environment = os.environ | inputs | {"RUNNER_TEMP": str(tmp_path)}
+    done = subprocess.run(["bash", "-ec", step["run"]], cwd=workspace, env=environment, capture_output=True, text=True)
+    assert (done.returncode, "::error file=a $(touch x).yaml" in done.stdout) == (1, True), done.stdout
+    assert not (workspace / "x").exists()
+
+
+def test_the_light_install_asks_for_the_same_versions_as_the_whole():
+    whole = {_plain(requirement): requirement for requirement in DEPENDENCIES}
+    assert [line for line in LIGHT if whole.get(_plain(line), line) != line] == []
+
+
+def _plain(requirement):
+    return re.match(r"[\w-]+", requirement)[0].lower().replace("_", "-")
+
+
+def test_a_push_follows_that_of_a_job_that_was_first(server, action, tmp_path):
     origin, folder, rival = tmp_path / "origin.git", action.workspace / "data", tmp_path / "rival"
     git(tmp_path, "init", "--bare", origin)
     git(tmp_path, "clone", origin, rival)
@@ -77,31 +83,16 @@ def test_a_sweep_is_archived_pushed_commented_on_and_promoted_on_merge(server, a
     event = {"workflow_run": {"id": 7}}
     log = action("archive", event=event, push="true").splitlines()
     assert log[-1] == f"::{log[0].removeprefix('::stop-commands::')}::"
-    action("comment", event=event, site_url="https://acme.example")
-    assert "https://acme.example/inference/index.html?unofficialRun=7" in server.comments[0]["body"]
-    assert "nothing to promote" in action("promote", push="true")
-
-    server.add_pull(12, head="9" * 40, merged_at="2026-01-01T00:00:00Z", merge_commit_sha=MERGE)
-    assert "was not promoted" in action("promote", code=1, push="true")
-    server.pulls[12]["head"]["sha"] = HEAD
-    action("promote", push="true")
-    assert action.output.read_text() == "run=7\n"
-    assert git(origin, "log", "--format=%s").splitlines() == [
-        "Promote run 7",
-        "Archive run 7",
-        "Another sweep",
-        "Start",
-    ]
+    assert action.output == "7"
+    assert git(origin, "log", "--format=%s").splitlines() == ["Archive run 7", "Another sweep", "Start"]
     assert ACTIONS_TOKEN not in (folder / ".git/config").read_text()
 
 
 def test_files_are_archived_with_the_pull_requests_head(action):
     write_json(action.workspace / "results/agg.json", sweep())
     action("archive", paths="results", event={"pull_request": {"number": 12, "head": {"sha": HEAD}}})
-    run = Archive(action.workspace / "data").run("55")
+    run = Archive(action.workspace / "data").run("900")
     assert (run.commit, run.pull_request, len(run.points)) == (HEAD, 12, 6)
-    action("promote", run="55", args="--reason=" + json.dumps('it\'s "fine"; $(true)'))
-    assert Archive(action.workspace / "data").ledger().entries[0].reason == 'it\'s "fine"; $(true)'
 
 
 def test_the_site_is_built_where_pages_looks_for_it(action):
@@ -116,6 +107,26 @@ def test_a_sweep_without_results_does_not_stop_its_comment(server, action):
     action("archive", run="7")
     action("comment", run="7")
     assert "uploaded no artifacts" in server.comments[0]["body"]
+
+
+def test_a_workflow_that_comments_on_every_run_leaves_the_comment_when_nothing_was_swept(server, action):
+    server.add_run(7, pull_requests=[server.add_pull(12)])
+    assert "swept nothing" in action("comment", run="7")
+    assert not server.comments
+
+
+def test_a_refused_push_says_what_to_do_and_gives_no_output(action, tmp_path, monkeypatch):
+    git(tmp_path, "clone", Repository(tmp_path / "origin.git").folder, action.workspace / "data")
+    write_json(action.workspace / "agg.json", sweep())
+    monkeypatch.setenv("CONTENTS_PERMISSION", "read")
+    assert "`contents: write`" in action("archive", code=2, paths="agg.json", push="true")
+    assert action.output == ""
+
+
+def test_publishing_never_replaces_the_branch_around_its_folder(action):
+    git(action.workspace, "init")
+    (action.workspace / "_site").mkdir()
+    assert "checkout of the site's own branch" in action("publish", code=2)
 
 
 @pytest.mark.parametrize(

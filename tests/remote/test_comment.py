@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from sweepscope.publish.served import served_json
 from sweepscope.publish.text.comment import MARKER
 from tests.rows import eval_row, sweep
 from tests.stand_in import ACTIONS_TOKEN, APP_TOKEN, HEAD, LOGINS, READ_TOKEN, USER_TOKEN, Answer, refusal
@@ -76,10 +77,32 @@ def test_one_comment_is_kept_and_only_our_own_is_edited(server, post, monkeypatc
     others += [server.add_comment(12, LOGINS[token], f"> {MARKER}\ntheirs") for _ in range(120)]
     assert "created" in post().stdout
     assert "unchanged" in post().stdout
-    assert "updated" in post("--site-url", SITE).stdout
+    assert "updated" in post("--site-url", server.site_url).stdout
     assert all(comment["body"].endswith("theirs") for comment in others)
     assert len(server.comments) == len(others) + 1
-    assert SITE in server.comments[-1]["body"]
+    assert server.site_url in server.comments[-1]["body"]
+
+
+def test_the_link_is_promised_only_once_the_site_has_the_runs_newest_attempt(server, archive, add, post):
+    def posted():
+        post("--site-url", server.site_url)
+        return server.comments[0]["body"]
+
+    assert "it has no served.json" in posted()
+    server.site["served.json"] = b"<html>Sign in</html>"
+    assert "does not answer as a Sweepscope site" in posted()
+    server.site["served.json"] = served_json(archive).encode()
+    assert "**[Open run pr]" in posted()
+    add("pr", sweep(), "--new-attempt")
+    assert "another attempt of run pr" in posted()
+    assert {request.token for request in server.seen("/site/")} == {None}
+
+
+def test_an_outage_leaves_the_comment_as_it_was(server, post):
+    comment = server.add_comment(12, "dev", f"{MARKER}\nold")
+    server.fail("PATCH", Answer(503), times=4)
+    assert "Try again later" in post(code=2).stderr
+    assert (server.comments, comment["body"]) == ([comment], f"{MARKER}\nold")
 
 
 def test_an_app_on_an_enterprise_server_finds_its_own_comment(server, post, monkeypatch):

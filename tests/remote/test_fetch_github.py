@@ -2,6 +2,8 @@ import time
 
 import pytest
 
+from sweepscope.ingest import sources
+from sweepscope.remote import service
 from sweepscope.remote.workflow_runs import fetch_workflow_run
 from tests.rows import AIPERF_LABELS, aiperf_summary, eval_row, fixed_row, sweep
 from tests.stand_in import HEAD, REPOSITORY, REPOSITORY_ID, USER_TOKEN, Answer, refusal, zipped
@@ -188,6 +190,63 @@ def test_a_run_without_results_is_archived_with_the_reason(server, fetch, cli, a
     assert "No results" in comment
     assert "failed jobs: canary" in comment
     cli("audit", 7, code=1)
+
+
+@pytest.mark.parametrize(
+    ("conclusion", "artifacts"),
+    [
+        ("success", []),
+        ("success", ["changelog-metadata"]),
+        ("skipped", []),
+        ("cancelled", ["server_logs_a", "results_bmk"]),
+    ],
+)
+def test_a_run_that_swept_nothing_is_not_archived(server, fetch, archive, conclusion, artifacts):
+    run = server.add_run(7, conclusion=conclusion)
+    for name in artifacts:
+        run.upload(name, {"a.json": []})
+    assert "swept nothing" in fetch(code=1).stderr
+    assert not archive.root.exists()
+
+
+def test_a_success_whose_results_have_another_name_does_not_pass_for_no_sweep(server, fetch, archive):
+    server.add_run(7).upload("bench", LIST)
+    assert "none of its artifacts (bench)" in fetch(code=1).stderr
+    assert archive.has("7")
+
+
+def test_large_logs_beside_the_results_lose_nothing(server, run, fetch, cli, archive, monkeypatch):
+    monkeypatch.setattr(sources, "MAX_FILE_BYTES", 100_000)
+    run.upload("eval_dsr1_a", {"agg.json": [eval_row()], "server.log": "x" * 200_000}, digest=None)
+    run.upload("eval_server_logs_a", {"server.log": "x"}, size_in_bytes=2**30)
+    run.upload("eval_gpu_metrics_a", {"gpu_metrics.csv": "x"})
+    fetch()
+    assert (len(archive.run("7").points), len(archive.run("7").evals), len(server.seen("/zip"))) == (6, 1, 2)
+    cli("audit", 7)
+
+
+def test_an_oversized_part_is_a_recorded_loss_and_the_rest_is_kept(run, fetch, cli):
+    run.upload("eval_dsr1_a", {"agg.json": [eval_row()]}, size_in_bytes=2**30)
+    assert "6 points" in fetch().stdout
+    assert "eval_dsr1_a: the artifact is larger" in cli("audit", 7, code=1).stdout
+
+
+def test_only_a_dispatched_run_may_name_its_pull_request_in_its_title(server, run, fetch, archive):
+    server.add_pull(12, head="9" * 40)
+    run.fields["display_title"] = "External PR #12 @ 999999999999"
+    run.fields["head_branch"] = "other"
+    fetch()
+    run.fields["event"] = "workflow_dispatch"
+    fetch()
+    assert [(one.pull_request, one.commit) for one in archive.attempts("7")] == [(None, HEAD), (12, "9" * 40)]
+
+
+@pytest.mark.parametrize("answer", [Answer(200, {}, silence=1), Answer(200, [0] * 999, trickle=0.01)])
+def test_a_hanging_service_is_given_up(server, run, fetch, archive, monkeypatch, answer):
+    monkeypatch.setattr(service, "PATIENCE", 0.05)
+    server.fail("runs/7$", answer, times=4)
+    assert "Try again later" in fetch(code=2).stderr
+    assert not archive.root.exists()
 
 
 BROKEN = [

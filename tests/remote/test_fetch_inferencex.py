@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -77,6 +78,48 @@ def test_a_missing_extra_is_named_and_the_curves_still_come(server, cli, archive
     server.fail("evaluations", Answer(404))
     assert "skipped /evaluations" in cli("fetch", "inferencex").stderr
     assert len(Official(archive).series()) == 2
+
+
+@pytest.fixture
+def new_models(server):
+    """Two that no release of ours knows: one with a name of its own, and one under an older model's."""
+    server.model_names |= {"zeta9": "Omega-Large", "glm5.9": "GLM-5"}
+    server.published |= {key: curve("2026-02-01", model=key) for key in ("zeta9", "glm5.9")}
+
+
+def models(archive):
+    return {series.curve.model for series in Official(archive).series()}
+
+
+@pytest.mark.usefixtures("new_models")
+def test_models_that_we_do_not_know_are_fetched_too(server, cli, archive):
+    cli("fetch", "inferencex")
+    assert models(archive) == {"dsr1", "glm5.1", "glm5.9", "zeta9"}
+    asked = [request.query["model"] for request in server.seen("benchmarks$")]
+    assert len(asked) == len(set(asked))
+
+
+@pytest.mark.usefixtures("new_models")
+@pytest.mark.parametrize("name", ["zeta9", "Omega-Large", "omega-large"])
+def test_a_model_that_we_do_not_know_is_found_by_its_key_or_name(cli, archive, name):
+    cli("fetch", "inferencex", "--model", name)
+    assert models(archive) == {"zeta9"}
+
+
+@pytest.mark.usefixtures("new_models")
+def test_a_model_that_cannot_be_had_is_named_and_the_others_come(server, cli, archive):
+    server.fail("openapi", Answer(404))
+    server.fail("benchmarks$", Answer(500), times=4)
+    message = cli("fetch", "inferencex", code=1).stderr
+    assert re.findall(r"Not fetched: (\S+):", message) == ["dsr1", "zeta9"]
+    assert models(archive) == {"glm5.1", "glm5.9"}
+
+
+def test_a_service_that_goes_down_half_way_changes_nothing(server, cli, archive):
+    server.fail("availability", Answer(200, [{"model": "dsr1"}, {"model": "glm5.1"}]))
+    server.fail("history|availability", Answer(503), times=8)
+    assert "Try again later" in cli("fetch", "inferencex", code=2).stderr
+    assert not archive.root.exists()
 
 
 def test_the_real_capture(server, cli, ask, shared):

@@ -7,6 +7,7 @@ from plotly.offline import get_plotlyjs
 
 from sweepscope.archive.official import Official
 from sweepscope.archive.store import Archive
+from sweepscope.publish.served import SERVED_FILE, served_json
 from sweepscope.publish.site.bundle import Bundle, content_name, reviewed_subjects, script_json
 from sweepscope.publish.site.constants import constants
 from sweepscope.publish.viewer import address as url
@@ -59,6 +60,7 @@ def write_site(archive: Archive, write: Callable[[str, str], object]) -> None:
         "script": asset("site", "js", _script(catalogue | bundle.descriptions())),
     }
     write(".nojekyll", "")
+    write(SERVED_FILE, served_json(archive))
     for page, title in PAGES.items():
         write(f"{page}/index.html", _page(archive, page, title, root="../", paths=paths))
     write("index.html", _page(archive, "inference", PAGES["inference"], root="", paths=paths))

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from sweepscope.publish.text import markdown, review_markdown
 from sweepscope.publish.text.links import review_link
-from sweepscope.publish.text.review_words import Line, largest_change
+from sweepscope.publish.text.review_words import Line, headline, largest_change
 from sweepscope.records.runs import Run
 from sweepscope.remote.pull_requests import PullRequest
 from sweepscope.review.audit.run_rules import same_commit
@@ -21,13 +21,21 @@ _MOST_LISTED = 3
 _LONGEST_LINE = 600
 
 
-def comment_markdown(review: Review, site_url: str | None = None, pull: PullRequest | None = None) -> str:
-    """With `pull`, it also says whether the run is of that pull request's head."""
+def comment_markdown(
+    review: Review,
+    site_url: str | None = None,
+    pull: PullRequest | None = None,
+    earlier: Sequence[Review] = (),
+    why_not_served: str | None = None,
+) -> str:
+    """Writes the comment. With `pull` it says whether the run is of the head; `earlier` are that one's other runs."""
     about = (line for run in review.runs for line in _about(run, pull, len(review.runs) > 1))
     changes = _first(list(filter(None, map(largest_change, review.curves))), "more changed curve")
     lines = [*_errors(review), *changes, *about]
     lead = f"{review_markdown.lead(review)}\n{review_markdown.bullets(map(_shortened, lines))}"
-    top = f"{MARKER}\n{_cut(printable(lead), MAX_BYTES // 4)}\n\n{_links(review, site_url)}"
+    top = f"{MARKER}\n{_cut(printable(lead), MAX_BYTES // 4)}\n\n{_links(review, site_url, why_not_served)}"
+    if earlier:
+        top += f"\n\n{_earlier_runs(earlier, site_url)}"
     return "\n\n".join([top, *_details(review, MAX_BYTES - _size(top))])
 
 
@@ -71,11 +79,13 @@ def _commit_line(run: Run, pull: PullRequest | None, subject: str) -> Line:
     is_dirty = any(attempt.dirty for attempt in attempts)
     if is_dirty:
         text += " with uncommitted changes"
-    if pull is None or pull.head is None:
+    if pull is None or pull.head.sha is None:
         return Line("caution" if is_dirty else "plain", text)
-    heads = [head for head in (pull.head, pull.test_merge) if head]
+    heads = [head for head in (pull.head.sha, pull.merge_commit_sha) if head]
     if is_dirty or not all(any(same_commit(commit, head) for head in heads) for commit in commits):
-        return Line("caution", f"{text}, which is not the head of this pull request ({_abbreviated(pull.head)})")
+        return Line("caution", f"{text}, which is not the head of this pull request ({_abbreviated(pull.head.sha)})")
+    if pull.merged_at and commits == [pull.merge_commit_sha]:
+        return Line("good", f"{text}, which merged this pull request")
     return Line("good", f"{text}, the head of this pull request")
 
 
@@ -87,12 +97,26 @@ def _shortened(line: Line) -> Line:
     return line if len(line.text) <= _LONGEST_LINE else Line(line.tone, f"{line.text[:_LONGEST_LINE]}…")
 
 
-def _links(review: Review, site_url: str | None) -> str:
+def _links(review: Review, site_url: str | None, why_not_served: str | None) -> str:
     page = _link(f"Open run {', '.join(review.run_ids)}", review_link(review, site_url))
     links = [f"**{page}**" + ("" if site_url else " (after `sweepscope view`)")]
+    if why_not_served:
+        warning = Line("caution", f"The site did not have this run when this was posted: {why_not_served}")
+        links = [f"{review_markdown.sentence(warning)}. Once it is published: {page}"]
     sources = dict.fromkeys(attempt.url for run in review.runs for attempt in run.attempts if attempt.url)
     web_sources = [url for url in sources if url.startswith(("https://", "http://")) and len(url) < _LONGEST_LINE]
     return " · ".join([*links, *(_link("source", url) for url in web_sources[:_MOST_LISTED])])
+
+
+def _earlier_runs(reviews: Sequence[Review], site_url: str | None) -> str:
+    lines = []
+    for review in reviews:
+        run = review.runs[0]
+        facts = [str(run.date or "undated"), run.commit and f"commit {_abbreviated(run.commit)}"]
+        about = markdown.escaped(", ".join(filter(None, facts))[:_LONGEST_LINE])
+        verdict = review_markdown.sentence(_shortened(headline(review)))
+        lines.append(f"- {_link(run.id, review_link(review, site_url))} ({about}): {verdict}")
+    return markdown.folded(f"{plural(len(reviews), 'earlier run')} of this pull request", printable("\n".join(lines)))
 
 
 def _link(text: str, url: str) -> str:

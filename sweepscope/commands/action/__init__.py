@@ -1,0 +1,1 @@
+"""What the GitHub Action runs: `python -m sweepscope.commands.action`."""
