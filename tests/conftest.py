@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from sweepscope.commands import main
 from tests.rows import write_json
+from tests.skips import pytest_terminal_summary  # noqa: F401 - a hook
 from tests.support import ROOT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
