@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sweepscope.config import clients
 from sweepscope.config.clients import Client
 from sweepscope.config.tree import Map, Seq
+from sweepscope.shell.parser import parse
 from sweepscope.shell.reader import trace
 from sweepscope.shell.script import UNKNOWN, Call, Script, Word
 from sweepscope.support.places import Located, Unknowable
@@ -83,7 +84,12 @@ class Workload:
     def calls(self) -> list[Call]:
         """What a custom command runs."""
         variables = {name: Word(str(value), self.env.places[name], True) for name, value in self.env.items()}
-        return trace(self.script, variables).calls if self.script else []
+        if self.script is None:
+            return []
+        reading = trace(self.script, variables)
+        if reading.endless:
+            raise Unknowable(reading.endless.span.place, f"the command is not followed: {reading.endless.reason}")
+        return reading.calls
 
     @cached_property
     def loads(self) -> list[Load]:
@@ -105,7 +111,7 @@ class Workload:
     def _loads_of_command(self) -> list[Load]:
         if self.script is None:
             return [self._load_of_wrapper(self.env)]
-        if self.script.root.has_error:
+        if parse(self.script).error:
             return []
         calls = [call for call in self.calls if not (call.only_prints or call.is_followed)]
         uses = [(client, call) for call in calls if (client := _client_run_by(call))]
@@ -120,7 +126,7 @@ class Workload:
 
     def _load_of_unknown_client(self, call: Call) -> Load:
         """The usual flags are taken at their word. What they leave open comes from the usual variables."""
-        env = Map(call.script.start)
+        env = Map(call.span.script.start)
         for name, word in call.environment().items():
             env.put(name, word.text, word.place or call.place)
         of_flags, of_env = _load_of_call(clients.WRAPPER, call), self._load_of_wrapper(env)

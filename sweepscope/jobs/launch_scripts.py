@@ -11,8 +11,8 @@ from sweepscope.config.documents import Kind
 from sweepscope.config.files import absolute, is_file, is_folder, read_source
 from sweepscope.config.master import Row
 from sweepscope.config.tree import Map
-from sweepscope.shell.builtins import resolved
 from sweepscope.shell.machine import Trace
+from sweepscope.shell.programs import resolved
 from sweepscope.shell.reader import trace
 from sweepscope.shell.script import UNKNOWN, Call, Script, Word
 from sweepscope.support.places import ConfigError
@@ -150,7 +150,7 @@ class LaunchScripts:
             own_path = Word(str(script.start.source.path))
             given = {**variables, "0": own_path, "BASH_SOURCE": own_path}
             # A file that is not in the checkout may yet be made by the job.
-            self._traces[key] = trace(script, given, self.open, _is_unset, lambda path: self._has(path) or None)
+            self._traces[key] = trace(script, given, self.open, _is_unset, lambda _, path: self._has(path) or None)
         return self._traces[key]
 
     def _job_variables(self, row: Row, runner: str) -> dict[str, Word]:

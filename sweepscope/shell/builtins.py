@@ -1,83 +1,122 @@
-"""The few commands whose effect or output a script's values commonly rest on."""
+"""The commands that change the shell itself: its options, arguments, folder and variables."""
 
-import posixpath
-import re
+from collections.abc import Callable
 
-from sweepscope.shell.machine import NO_IDEA, Machine, Variables
-from sweepscope.shell.script import UNKNOWN, Word
-from sweepscope.support.values import as_integer
+from sweepscope.shell import arithmetic, arrays, assignments, programs
+from sweepscope.shell.expansion import Expander
+from sweepscope.shell.machine import ARGUMENTS, NO_IDEA, UNSET, Machine, Problem, Truth
+from sweepscope.shell.programs import resolved
+from sweepscope.shell.script import ANY_WORDS, UNKNOWN, Call, Word
 
-_SILENT = {"mkdir", "sleep", "trap", "shopt", ":", "true", "false"}
+_SILENT = {"mkdir", "sleep", "trap", "wait", ":", "true", "false"}
 # In a run that works. Commands that scripts also use as questions, such as grep, are not among them.
-_NEVER_FAIL = {"true", ":", "echo", "printf", "cd", "mkdir", "sleep", "cp", "rsync", "git clone", "git checkout"}
-_LONGEST_SEQUENCE = 1000
+_NEVER_FAIL = {"true", ":", "echo", "printf", "mkdir", "sleep", "cp", "rsync", "git clone", "git checkout"}
+_LONG_OPTIONS = {"errexit": "e", "nounset": "u", "allexport": "a", "noglob": "f", "pipefail": "P"}
+_OTHER_GRAMMAR = {"nocasematch", "lastpipe", "expand_aliases", "localvar_inherit", "xpg_echo"}
 
 
-def apply(machine: Machine, texts: list[str]) -> bool | None:
+def apply(expander: Expander, call: Call) -> Truth:
     """Record what a command does to the shell and prints. Returns whether it succeeds, where that is known."""
-    name, arguments = texts[0], [text for text in texts[1:] if text != "--"]
-    if name in ("exit", "return", "break", "continue"):
-        machine.stopped_by = name
-    elif name == "exec":
-        machine.stopped_by = "exit" if arguments and not arguments[0].startswith("{") else ""
-    elif name in ("cd", "pushd", "popd"):
-        machine.assign("PWD", Word(resolved(machine.variables, arguments[-1]) if arguments else UNKNOWN))
-    elif name in ("read", "mapfile", "readarray", "getopts") or texts[:2] == ["printf", "-v"]:
-        for target in filter(str.isidentifier, arguments):
-            machine.assign(target, NO_IDEA)
-    elif name == "set":
-        _set_options(machine, arguments)
-    elif name == "shift":
-        for position in "@*123456789":
-            machine.assign(position, NO_IDEA)
-    elif name not in _SILENT:
-        machine.output.append(_output(machine, name, arguments) if machine.is_surely_here else UNKNOWN)
-    if name in _NEVER_FAIL or " ".join(texts[:2]) in _NEVER_FAIL:
+    machine, name = expander.machine, call.texts[0]
+    if builtin := _BUILTINS.get(name):
+        return builtin(expander, call)
+    if name not in _SILENT and machine.is_capturing:
+        machine.print(programs.output(call.texts, call.stdin.text if call.stdin else UNKNOWN, machine.variables))
+    if name in _NEVER_FAIL or " ".join(call.texts[:2]) in _NEVER_FAIL:
         return True
     return False if name == "false" else None
 
 
-def _set_options(machine: Machine, options: list[str]) -> None:
-    for option in options:
-        if re.fullmatch(r"[-+][a-z]*a[a-z]*", option):
-            machine.exports_all = option.startswith("-")
+def set_options(machine: Machine, words: list[Word]) -> list[Word] | None:
+    """Apply the leading options of `set` or `bash`. Returns the words after them, or None if there are none."""
+    remaining = words[::-1]
+    while remaining and remaining[-1].text.startswith(("-", "+")):
+        option = remaining.pop().text
+        if option in ("--", "-"):
+            return remaining[::-1]
+        letters = "" if option.startswith("--") else option[1:].replace("P", "")
+        if "o" in letters and remaining:
+            letters += _LONG_OPTIONS.get(remaining.pop().text, "")
+        for letter in set(letters) & set(_LONG_OPTIONS.values()):
+            machine.put(f"-{letter}", Word("on") if option[0] == "-" else UNSET)
+    return remaining[::-1] or None
 
 
-def resolved(variables: Variables, path: str) -> str:
-    """`path` as seen from the script's working directory."""
-    if path.startswith(UNKNOWN):
-        return path
-    joined = posixpath.join(variables.get("PWD", NO_IDEA).text, path)
-    return joined if UNKNOWN in joined else posixpath.normpath(joined)
+def _set(expander: Expander, call: Call) -> Truth:
+    if (arguments := set_options(expander.machine, call.words[1:])) is not None:
+        expander.machine.put(ARGUMENTS, arrays.array_of(arguments))
+    return True
 
 
-def _output(machine: Machine, name: str, arguments: list[str]) -> str:
-    match [name, *arguments]:
-        case ["echo", *words] if not (words and words[0].startswith("-")):
-            return " ".join(words) + "\n"
-        case ["printf", template, *words]:
-            return _formatted(template.replace("\\n", "\n"), words)
-        case ["pwd", *_]:
-            return machine.variables.get("PWD", NO_IDEA).text
-        case ["realpath", path] | ["readlink", "-f", path]:
-            return resolved(machine.variables, path)
-        case ["dirname", path] if not path.endswith(UNKNOWN):
-            return posixpath.dirname(path) or "."
-        case ["basename", path] if UNKNOWN not in path:
-            return posixpath.basename(path)
-        case ["seq", *bounds]:
-            return _sequence([as_integer(bound) or 0 for bound in bounds])
-    return UNKNOWN
+def _shift(expander: Expander, call: Call) -> Truth:
+    machine, count = expander.machine, call.texts[1] if len(call.texts) > 1 else "1"
+    arguments = arrays.slots(machine.variables.get(ARGUMENTS, NO_IDEA))
+    if not count.isdecimal() or not arrays.has_known_length(arguments[: int(count)]):
+        machine.put(ARGUMENTS, arrays.array_of([Word(ANY_WORDS)]))
+        return None
+    if int(count) > len(arguments):
+        return False
+    machine.put(ARGUMENTS, arrays.array_of(arguments[int(count) :]))
+    return True
 
 
-def _formatted(template: str, words: list[str]) -> str:
-    """Only where each word has a `%s` of its own."""
-    is_plain = not re.search(r"\\|%(?!s)", template) and template.count("%s") == len(words)
-    return template % tuple(words) if is_plain else UNKNOWN
+def _change_folder(expander: Expander, call: Call) -> Truth:
+    machine, target = expander.machine, call.texts[-1]
+    is_known = len(call.texts) > 1 and not target.startswith(("-", "+")) and call.texts[0] != "popd"
+    machine.assign("OLDPWD", machine.lookup("PWD"))
+    machine.assign("PWD", Word(resolved(machine.variables, target) if is_known else UNKNOWN))
+    if call.texts[0] != "cd":
+        machine.print(UNKNOWN)
+    return True
 
 
-def _sequence(bounds: list[int]) -> str:
-    if not 1 <= len(bounds) <= 3 or min(bounds) < 1:
-        return UNKNOWN
-    numbers = range(bounds[0] if len(bounds) > 1 else 1, bounds[-1] + 1, bounds[1] if len(bounds) == 3 else 1)
-    return " ".join(map(str, numbers)) if len(numbers) <= _LONGEST_SEQUENCE else UNKNOWN
+def _let(expander: Expander, call: Call) -> Truth:
+    texts = [text.removesuffix(ANY_WORDS) if text.strip(UNKNOWN) and "*" in text else text for text in call.texts[1:]]
+    values = [arithmetic.evaluate(expander.machine, text, call.span) for text in texts]
+    return None if not values or values[-1] is None else values[-1] != 0
+
+
+def _printf(expander: Expander, call: Call) -> Truth:
+    machine = expander.machine
+    if call.texts[1:2] == ["-v"] and len(call.texts) > 3:
+        name, has_subscript, _ = call.texts[2].partition("[")
+        text = UNKNOWN if has_subscript else programs.formatted(call.texts[3], call.texts[4:])
+        machine.assign(name, NO_IDEA if has_subscript else Word(text, call.span))
+    elif machine.is_capturing:
+        machine.print(programs.output(call.texts, UNKNOWN, machine.variables))
+    return True
+
+
+def _fill_unknown(expander: Expander, call: Call) -> Truth:
+    """Run `mapfile` or `getopts`, whose results are not worked out."""
+    implied = ["OPTARG", "OPTIND"] if call.texts[0] == "getopts" else ["MAPFILE"]
+    for name in filter(str.isidentifier, [*call.texts[1:], *implied]):
+        expander.machine.assign(
+            name, Word(UNKNOWN) if call.texts[0] == "getopts" else arrays.array_of([Word(ANY_WORDS)])
+        )
+    return None
+
+
+def _unset(expander: Expander, call: Call) -> Truth:
+    if "-f" not in call.texts:
+        assignments.unset(expander.machine, call.texts[1:], call.span)
+    return True
+
+
+def _shopt(expander: Expander, call: Call) -> Truth:
+    if "-s" in call.texts and not _OTHER_GRAMMAR.isdisjoint(call.texts):
+        expander.machine.trace.gaps.append(Problem(call.span, "it changes how bash reads it"))
+    return None
+
+
+_BUILTINS: dict[str, Callable[[Expander, Call], Truth]] = {
+    "set": _set,
+    "shift": _shift,
+    "shopt": _shopt,
+    "let": _let,
+    "printf": _printf,
+    "unset": _unset,
+    "read": lambda expander, call: assignments.read(expander, call.texts[1:], call.stdin, call.span),
+    **dict.fromkeys(("cd", "pushd", "popd"), _change_folder),
+    **dict.fromkeys(("mapfile", "readarray", "getopts"), _fill_unknown),
+}

@@ -1,25 +1,25 @@
-"""`[[ ... ]]` and `case` patterns in three-valued logic, where None means that it cannot be known."""
+"""The comparisons of `[[ ... ]]` and `[ ... ]`, in three-valued logic."""
 
-import glob
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterable
 
-from tree_sitter import Node
-
+from sweepscope.shell import arithmetic, patterns
 from sweepscope.shell.expansion import Expander
-from sweepscope.shell.script import UNKNOWN
-from sweepscope.support.values import as_integer
+from sweepscope.shell.machine import NO_IDEA, Truth, negated
+from sweepscope.shell.script import ANY_WORDS, UNKNOWN
+from sweepscope.shell.syntax import Test
 
-Truth = bool | None
+Exists = Callable[[str, str], Truth]  # from an operator such as `-f`, and a path
 
-_GROUPS = ("test_command", "binary_expression", "unary_expression", "parenthesized_expression")
 _COMPARISONS = {f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+_BINARY = ("=", "==", "!=", "<", ">", "-nt", "-ot", "-ef", *_COMPARISONS)
+_UNARY = re.compile(r"-[a-zA-Z]")
+_INTEGER = re.compile(r"\s*[-+]?[0-9]{1,18}\s*")
 
 
-def negated(truth: Truth) -> Truth:
-    return None if truth is None else not truth
+class MalformedTest(Exception):
+    """Arguments that `[` complains of, and then takes for false."""
 
 
 def any_of(truths: Iterable[Truth]) -> Truth:
@@ -31,101 +31,72 @@ def all_of(truths: Iterable[Truth]) -> Truth:
     return negated(any_of(map(negated, truths)))
 
 
-def pattern(expander: Expander, node: Node) -> str:
-    """A glob in which the quoted parts match only themselves."""
-    if node.type == "concatenation":
-        return "".join(pattern(expander, child) for child in node.children)
-    text = expander.word(node).text
-    return glob.escape(text) if node.type in ("string", "raw_string") else text
+def double_bracket(expander: Expander, test: Test, exists: Exists) -> Truth:
+    left, sign = expander.word(test.operands[0]).text, test.operator
+    if len(test.operands) == 1:
+        return _unary(expander, sign, left, exists)
+    right = test.operands[1]
+    if sign in ("=", "==", "!="):
+        same = patterns.matches(left, expander.pattern(right))
+        return negated(same) if sign == "!=" else same
+    if sign == "=~":
+        expander.machine.put("BASH_REMATCH", NO_IDEA)
+        return patterns.searched(left, expander.pattern(right, re.escape))
+    if sign in _COMPARISONS:
+        numbers = arithmetic.evaluate(expander.machine, left, test.operands[0].span), expander.number(right)
+        return None if None in numbers else bool(_COMPARISONS[sign](*numbers))
+    return None
 
 
-def matches(text: str, shape: str) -> Truth:
-    if shape == "*":
-        return True
-    return None if UNKNOWN in text + shape or "(" in shape else fnmatchcase(text, shape)
-
-
-def test(expander: Expander, node: Node, exists: Callable[[str], Truth]) -> Truth:
-    """Reads the test's words itself, as tree-sitter nests the operators of `[ ... ]` by the wrong precedence."""
-    terms: list[list[Node]] = []
-    for leaf in list(_leaves(node))[1:-1]:
-        if terms and leaf.is_named and terms[-1][-1].is_named and terms[-1][-1].end_byte == leaf.start_byte:
-            terms[-1].append(leaf)
-        else:
-            terms.append([leaf])
-    return _Test(expander, terms, exists).either()
-
-
-def _leaves(node: Node) -> Iterator[Node]:
-    for child in node.children:
-        if child.type in _GROUPS:
-            yield from _leaves(child)
-        elif child.type != "comment":
-            yield child
-
-
-class _Test:
-    def __init__(self, expander: Expander, terms: list[list[Node]], exists: Callable[[str], Truth]) -> None:
-        self.expander = expander
-        self.terms = terms
-        self.exists = exists
-
-    def peek(self) -> str:
-        return self.expander.script.text(self.terms[0][0]) if self.terms else ")"
-
-    def accept(self, *symbols: str) -> bool:
-        return bool(self.terms) and self.peek() in symbols and bool(self.terms.pop(0))
-
-    def either(self) -> Truth:
-        truths = [self.both()]
-        while self.accept("||", "-o"):
-            truths.append(self.both())
-        return any_of(truths)
-
-    def both(self) -> Truth:
-        truths = [self.single()]
-        while self.accept("&&", "-a"):
-            truths.append(self.single())
-        return all_of(truths)
-
-    def single(self) -> Truth:
-        if self.accept("!"):
-            return negated(self.single())
-        if self.accept("("):
-            inner = self.either()
-            self.accept(")")
-            return inner
-        operands = []
-        while self.peek() not in ("&&", "||", "-a", "-o", ")"):
-            operands.append(self.terms.pop(0))
-        return self.compare(operands)
-
-    def compare(self, operands: list[list[Node]]) -> Truth:
-        texts = ["".join(self.expander.word(node).text for node in operand) for operand in operands]
-        match texts:
-            case [text] | ["-n", text]:
-                return _is_filled(text)
-            case ["-z", text]:
-                return negated(_is_filled(text))
-            case ["-d" | "-e" | "-f", path]:
-                return self.exists(path)
-            case [text, "==" | "=" | "!=" as sign, _]:
-                same = matches(text, "".join(pattern(self.expander, node) for node in operands[2]))
-                return negated(same) if sign == "!=" else same
-            case [text, "=~", _]:
-                return _searched(text, "".join(map(self.expander.script.text, operands[2])))
-            case [left, sign, right] if sign in _COMPARISONS:
-                numbers = as_integer(left), as_integer(right)
-                return None if None in numbers else bool(_COMPARISONS[sign](*numbers))
+def single_bracket(expander: Expander, texts: list[str], exists: Exists) -> Truth:
+    """Judge the arguments of `test`, whose meaning goes by how many there are."""
+    if any(ANY_WORDS in text for text in texts):
         return None
+    match texts:
+        case []:
+            return False
+        case [text]:
+            return _is_filled(text)
+        case [left, sign, right] if sign in _BINARY:
+            return _binary(left, sign, right)
+        case ["!", *rest] if len(rest) < 4 and texts[1:2] != ["-a"] and texts[1:2] != ["-o"]:
+            return negated(single_bracket(expander, rest, exists))
+        case [sign, text] if _UNARY.fullmatch(sign):
+            return _unary(expander, sign, text, exists)
+    return _joined(expander, texts, exists)
+
+
+def _joined(expander: Expander, texts: list[str], exists: Exists) -> Truth:
+    if "(" in texts or any(UNKNOWN in text for text in texts[:2] if len(texts) < 4):
+        return None
+    for joint, combine in (("-o", any_of), ("-a", all_of)):
+        if joint in texts[1:-1]:
+            at = texts.index(joint, 1)
+            return combine([single_bracket(expander, side, exists) for side in (texts[:at], texts[at + 1 :])])
+    raise MalformedTest(f"`[ {' '.join(texts)} ]` is not a comparison")
+
+
+def _binary(left: str, sign: str, right: str) -> Truth:
+    if UNKNOWN in left + right:
+        return None
+    if sign in _COMPARISONS:
+        for text in (left, right):
+            if not _INTEGER.fullmatch(text):
+                raise MalformedTest(
+                    f"`{sign}` needs a whole number, and gets `{text}`" if text else f"`{sign}` gets no number"
+                )
+        return bool(_COMPARISONS[sign](int(left), int(right)))
+    return {"=": left == right, "==": left == right, "!=": left != right}.get(sign)
+
+
+def _unary(expander: Expander, sign: str, text: str, exists: Exists) -> Truth:
+    if sign in ("-n", "-z"):
+        return _is_filled(text) if sign == "-n" else negated(_is_filled(text))
+    if sign == "-v" and text.isidentifier():
+        variable = expander.machine.lookup(text)
+        return None if "?" in variable.traits or variable.items is not None else variable.is_set
+    return exists(sign, text) if sign in ("-d", "-e", "-f") else None
 
 
 def _is_filled(text: str) -> Truth:
     return True if text.strip(UNKNOWN) else None if text else False
-
-
-def _searched(text: str, expression: str) -> Truth:
-    """Only lists of alternatives, such as `^(a|b)$`, which mean the same in Python and cannot run long."""
-    if UNKNOWN in text or not re.fullmatch(r"\^?(\([\w.|-]+\)|[\w.|-]+)[\w.-]*\$?", expression):
-        return None
-    return bool(re.search(expression, text))

@@ -1,153 +1,231 @@
-"""Shell words to text: quotes, variables and substitutions."""
+"""Expands the words of a script: variables, substitutions and braces."""
 
+import glob
 import re
-from fnmatch import fnmatchcase
-from typing import Protocol
+from collections.abc import Callable
 
-from tree_sitter import Node
-
-from sweepscope.shell.script import ANY_WORDS, BREAK, UNKNOWN, Script, Site, Word
+from sweepscope.shell import arithmetic, arrays, patterns
+from sweepscope.shell.fields import BLANKS, Fragment, Kind, split
+from sweepscope.shell.machine import ARGUMENTS, NO_IDEA, UNSET, Machine, ShellError, UnsetRead
+from sweepscope.shell.script import ANY_WORDS, UNKNOWN, Span, Word
+from sweepscope.shell.syntax import Arithmetic, Body, Parameter, Part, Text, Token
 
 _LONGEST_TEXT = 65_536
-_LONGEST_TRIMMED = 512
-_EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "arithmetic_expansion", "process_substitution")
-_NAME = re.compile(r"\$\{?([A-Za-z_]\w*|\d+|[@*])(\[[^\]]*\])?")
-_OPERATOR = re.compile(r":?[-=+?]|%%?|##?|,,|\^\^|//?")
-
-
-class Shell(Protocol):
-    """What expanding a word asks of the shell around it."""
-
-    def lookup(self, name: str) -> Word | None:
-        """None if the variable is surely unset."""
-
-    def output_of(self, node: Node) -> str:
-        """What a `$(...)` prints."""
-
-    def take_default(self, name: str, word: Word, assigns: bool) -> None:
-        """Told of each `${name:-word}` or `${name:=word}` that falls back on its word."""
+_MOST_SOURCES = 64
+_FALLBACKS = ("-", ":-", "=", ":=", "+", ":+", "?", ":?")
+_CASES: dict[str, Callable[[str], str]] = {
+    ",,": str.lower,
+    "^^": str.upper,
+    ",": lambda text: text[:1].lower() + text[1:],
+    "^": lambda text: text[:1].upper() + text[1:],
+}
 
 
 class Expander:
-    def __init__(self, script: Script, shell: Shell) -> None:
-        self.script = script
-        self.shell = shell
-        self.origin: Site = None
+    def __init__(self, machine: Machine, output_of: Callable[[Body], str]) -> None:
+        self.machine = machine
+        self.output_of = output_of
 
-    def word(self, node: Node) -> Word:
-        """As on the right of an assignment, without splitting."""
-        self.origin = None
-        return self._finished(self._text(node, split=False), node)
+    def word(self, token: Token) -> Word:
+        """Expand without splitting, as on the right of an assignment."""
+        if token.plain:
+            return token.plain
+        fragments = self._fragments(token.parts)
+        text = "".join([fragment[0] for fragment in fragments]).replace(ANY_WORDS, UNKNOWN)
+        return _word(text, [origin for _, _, origin in fragments if origin], token.span)
 
-    def words(self, node: Node) -> list[Word]:
-        self.origin = None
-        whole = self._finished(self._text(node, split=True), node)
-        if BREAK not in whole.text:
-            return [whole] if whole.text or node.type not in _EXPANSIONS else []
-        return [Word(text, whole.site) for text in whole.text.split(BREAK) if text]
+    def words(self, token: Token) -> list[Word]:
+        if token.plain:
+            return [token.plain]
+        has_braces = any(type(part) is Text and not part.is_quoted and "{" in part.text for part in token.parts)
+        words = []
+        for parts in patterns.brace_alternatives(token.parts) if has_braces else [token.parts]:
+            fragments = self._fragments(parts)
+            if len(fragments) == 1 and fragments[0][1] is Kind.QUOTED:
+                text, _, origin = fragments[0]
+                words.append(_word(text, [origin] if origin else [], token.span))
+            elif len(parts) > 1 and any(text == ANY_WORDS for text, _, _ in fragments):
+                words.append(Word(ANY_WORDS, token.span))  # Which items the text around them joins is not known.
+            else:
+                fields = split(fragments, self.separators(), not self.machine.option("f"))
+                words += [_word(text, origins, token.span) for text, origins in fields]
+        return words
 
-    def _finished(self, text: str, node: Node) -> Word:
-        return Word(text if len(text) <= _LONGEST_TEXT else UNKNOWN, self.origin or (self.script, node))
-
-    def _text(self, node: Node, split: bool) -> str:
-        kind = node.type
-        if kind in _EXPANSIONS:
-            text = self._expansion(node)
-            if not split:
-                return text
-            return ANY_WORDS if text == UNKNOWN else re.sub(r"\s+", BREAK, text)
-        if kind == "string":
-            return self._interpolated(node, node.start_byte + 1, node.end_byte - 1)
-        if kind == "heredoc_body":
-            return self._interpolated(node, node.start_byte, node.end_byte)
-        if kind in ("concatenation", "command_name"):
-            return "".join(self._text(child, split) for child in node.children)
-        if kind == "array":
-            return BREAK.join(self._text(child, True) for child in node.named_children if child.type != "comment")
-        return _literal(kind, self.script.text(node))
-
-    def _interpolated(self, node: Node, start: int, end: int) -> str:
-        parts = []
-        for child in node.named_children:
-            if child.type in _EXPANSIONS:
-                # tree-sitter counts the blanks before an expansion as part of it.
-                written = self.script.text(child)
-                begins = child.start_byte + len(written) - len(written.lstrip())
-                parts += [_unescaped(self.script.between(start, begins)), self._expansion(child)]
-                start = child.end_byte
-        return "".join([*parts, _unescaped(self.script.between(start, end))])
-
-    def _expansion(self, node: Node) -> str:
-        if node.type == "command_substitution":
-            return self.shell.output_of(node)
-        written = self.script.text(node).lstrip()
-        name = _NAME.match(written) if node.type in ("simple_expansion", "expansion") else None
-        if name is None:
+    def pattern(self, token: Token, escape: Callable[[str], str] = glob.escape) -> str:
+        """Expand to a glob or a regular expression, in which the quoted parts match only themselves."""
+        fragments = self._fragments(token.parts)
+        if escape is glob.escape and any("\\" in text for text, kind, _ in fragments if kind is Kind.EXPANDED):
             return UNKNOWN
-        variable = self.shell.lookup(name[1])
-        if variable and variable.site and variable.text != UNKNOWN:
-            self.origin = variable.site
-        value = _element(variable.text, name[1], name[2]) if variable else None
-        if value and "*" in (name[1], name[2] and name[2][1:-1]):
-            separators = self.shell.lookup("IFS")
-            value = value.replace(BREAK, separators.text[:1] if separators and separators.is_known else " ")
-        rest = written[name.end() : -1] if node.type == "expansion" else ""
-        if not rest:
-            return value or ""
-        operator = _OPERATOR.match(rest)
-        return self._operated(node, name[1], value, operator[0], rest[operator.end() :]) if operator else UNKNOWN
+        return "".join([escape(text) if kind is Kind.QUOTED else text for text, kind, _ in fragments])
 
-    def _operated(self, node: Node, name: str, value: str | None, operator: str, argument: str) -> str:
-        if operator.endswith("?"):
-            return value or UNKNOWN
-        if operator[-1] not in "-=+":
-            return _edited(value or "", operator, argument)
-        if value and not value.strip(UNKNOWN):
+    def number(self, token: Token) -> arithmetic.Number:
+        return arithmetic.evaluate(self.machine, self.word(token).text, token.span)
+
+    def key(self, variable: Word, subscript: Token) -> str | int | None:
+        """Work out which item of an array a subscript names. None where that is not known."""
+        if isinstance(variable.items, dict):
+            key = self.word(subscript)
+            return key.text if key.is_known else None
+        return None if "?" in variable.traits else self.number(subscript)
+
+    def separators(self) -> str:
+        given = self.machine.variables.get("IFS", UNSET)
+        return given.text if given.is_set else BLANKS
+
+    def _fragments(self, parts: list[Part]) -> list[Fragment]:
+        fragments: list[Fragment] = []
+        for part in parts:
+            if isinstance(part, Text):
+                text = part.text
+                if not part.is_quoted and "~" in text:
+                    text = re.sub(r"(^|(?<=[=:]))~[\w+-]*" if not fragments else r"(?<=:)~[\w+-]*", UNKNOWN, text)
+                fragments.append((text, Kind.QUOTED if part.is_quoted else Kind.WRITTEN, None))
+            elif isinstance(part, Parameter):
+                fragments += self._parameter(part)
+            elif isinstance(part, Arithmetic):
+                number = self.number(part.expression)
+                fragments.append((UNKNOWN if number is None else str(number), Kind.QUOTED, None))
+            else:
+                text = UNKNOWN if part.body is None else self.output_of(part.body)
+                fragments.append((text, Kind.QUOTED if part.is_quoted else Kind.EXPANDED, None))
+        return fragments
+
+    def _parameter(self, part: Parameter) -> list[Fragment]:
+        if not part.name:
+            raise ShellError(part.span, f"`{part.span.text}` is a bad substitution")
+        kind = Kind.QUOTED if part.is_quoted else Kind.EXPANDED
+        spread = part.subscript.span.text if part.subscript else part.name
+        if spread in ("@", "*"):
+            return self._all_items(part, spread, kind)
+        name, span, value = self._value(part)
+        if not value.is_set:
+            self._note_unset(name, span, part)
+        if part.operator in _FALLBACKS:
+            return self._with_fallback(part, name, value) or [(value.text, kind, value)]
+        if part.prefix == "#":
+            return [(str(len(value.text)) if value.is_known and value.text.isascii() else UNKNOWN, Kind.QUOTED, None)]
+        return [(self._edited(value.text, part) if part.operator and value.is_set else value.text, kind, value)]
+
+    def _value(self, part: Parameter) -> tuple[str, Span, Word]:
+        """Return the name of the variable that is meant, where that name is written, and its value."""
+        value = self._variable(part.name)
+        if part.subscript:
+            value = arrays.item_at(value, self.key(value, part.subscript))
+        elif value.items is not None:
+            value = arrays.item_at(value, 0)
+        if part.prefix != "!":
+            return part.name, part.span, value
+        if part.operator in ("@", "*") or not (value.text.isidentifier() or value.text.isdecimal()):
+            return part.name, part.span, NO_IDEA
+        return value.text, value.written(value.text) or part.span, self._variable(value.text)
+
+    def _variable(self, name: str) -> Word:
+        if name.isidentifier():
+            variable = self.machine.lookup(name)
+            return NO_IDEA if "n" in variable.traits else variable
+        arguments = self.machine.variables.get(ARGUMENTS, NO_IDEA)
+        if name.isdecimal():
+            return arrays.item_at(arguments, int(name) - 1) if int(name) else self.machine.variables.get("0", NO_IDEA)
+        if name == "#" and arrays.has_known_length(items := arrays.slots(arguments)):
+            return Word(str(len(items)))
+        return Word("0") if name == "?" and self.machine.status else Word(UNKNOWN)
+
+    def _note_unset(self, name: str, span: Span, part: Parameter) -> None:
+        has_fallback = part.operator in _FALLBACKS and not part.operator.endswith("?")
+        is_fatal = not has_fallback and (part.operator.endswith("?") or bool(self.machine.option("u")))
+        self.machine.trace.unset_reads.append(UnsetRead(name, span, has_fallback, is_fatal, not self.machine.doubt))
+        if is_fatal:
+            raise ShellError(span, f"`{name}` is not set")
+
+    def _with_fallback(self, part: Parameter, name: str, value: Word) -> list[Fragment] | None:
+        """Work out `${name:-word}` and its kin. None where the value itself stands."""
+        assert part.argument
+        kind, action = Kind.QUOTED if part.is_quoted else Kind.EXPANDED, part.operator[-1]
+        if value.text and not value.text.strip(UNKNOWN):
+            if action == "?":
+                return None
+            return [(UNKNOWN, kind, None)]
+        is_filled = bool(value.text) if part.operator[0] == ":" else value.is_set
+        if is_filled != (action == "+"):
+            return None if is_filled else [("", kind, None)]
+        if action == "?":
+            raise ShellError(part.span, f"`{name}` is empty")
+        fragments = self._fragments(part.argument.parts)
+        fallback = _word("".join(fragment[0] for fragment in fragments), [], part.argument.span)
+        if action != "+":
+            self.machine.trace.defaults.setdefault(name, fallback)
+        if action == "=":
+            self.machine.assign(name, NO_IDEA if part.subscript else fallback)
+            return [(fallback.text, kind, fallback)]
+        relabelled = [(text, kind if own is Kind.WRITTEN else own, origin) for text, own, origin in fragments]
+        return relabelled or [("", kind, None)]
+
+    def _all_items(self, part: Parameter, spread: str, kind: Kind) -> list[Fragment]:
+        """Expand `$@`, `${array[*]}` and their kin."""
+        variable = self._variable(part.name) if part.subscript else self.machine.variables.get(ARGUMENTS, NO_IDEA)
+        slots = arrays.slots(variable)
+        items, is_counted = [item for item in slots if item], arrays.has_known_length(slots)
+        if part.prefix == "#":
+            return [(str(len(items)) if is_counted else UNKNOWN, Kind.QUOTED, None)]
+        if part.prefix == "!":
+            keys = variable.items if isinstance(variable.items, dict) else [at for at, item in enumerate(slots) if item]
+            items = [Word(str(key)) for key in keys] if is_counted else [Word(ANY_WORDS)]
+        elif part.operator in _FALLBACKS:
+            joined = Word(" ".join(item.text for item in items), is_set=bool(items))
+            if fallen_back := self._with_fallback(part, part.name, joined):
+                is_vague = fallen_back == [(UNKNOWN, kind, None)]
+                return [(ANY_WORDS, kind, None)] if is_vague else fallen_back
+        elif part.operator == ":":
+            numbered = [*slots] if part.subscript else [Word(UNKNOWN), *slots]
+            bounds = self._bounds(part, len(numbered)) if is_counted and len(items) == len(slots) else None
+            items = [item for item in numbered[bounds] if item] if bounds else [Word(ANY_WORDS)]
+        elif part.operator:
+            items = [item._replace(text=self._edited(item.text, part) if is_counted else ANY_WORDS) for item in items]
+        return self._joined(items, spread, kind)
+
+    def _joined(self, items: list[Word], spread: str, kind: Kind) -> list[Fragment]:
+        joint = self.separators()[:1] if spread == "*" else " "
+        if spread == "*" and kind is Kind.QUOTED:
+            text = joint.join(item.text for item in items) if arrays.has_known_length(items) else UNKNOWN
+            sources = tuple(source for item in items for source in item.sources or [item.site] if type(source) is Span)
+            return [(text, kind, Word(text, items[0].site if items else None, sources=sources))]
+        fragments: list[Fragment] = []
+        for item in items:
+            fragments += [(joint, Kind.BREAK, None), (item.text, kind, item)]
+        return fragments[1:]
+
+    def _edited(self, text: str, part: Parameter) -> str:
+        """Work out `${text%%pattern}` and the other operators that change a value."""
+        assert part.argument
+        if part.operator[0] in "#%":
+            return patterns.trimmed(text, part.operator, self.pattern(part.argument))
+        if part.operator[0] == "/":
+            new = self.word(part.replacement).text if part.replacement else ""
+            return patterns.replaced(text, part.operator, self.pattern(part.argument), new)
+        if UNKNOWN in text or not text.isascii():
             return UNKNOWN
-        is_set = bool(value) if operator[0] == ":" else value is not None
-        if is_set != operator.endswith("+"):
-            return (value or "") if is_set else ""
-        text = "".join(self._text(child, False) for child in node.named_children[1:])
-        if not is_set:
-            self.shell.take_default(name, self._finished(text, node), assigns=operator.endswith("="))
-        return text
+        if part.operator == ":" and (bounds := self._bounds(part, len(text))):
+            return text[bounds]
+        return _CASES[part.operator](text) if part.operator in _CASES and not part.argument.parts else UNKNOWN
+
+    def _bounds(self, part: Parameter, length: int) -> slice | None:
+        """Read the `offset:count` of a substring."""
+        assert part.argument
+        offset, has_count, count = self.word(part.argument).text.partition(":")
+        start = arithmetic.evaluate(self.machine, offset, part.span)
+        taken = arithmetic.evaluate(self.machine, count, part.span) if has_count else length
+        if start is None or taken is None or start < -length:
+            return None
+        start += length if start < 0 else 0
+        return slice(start, start + taken if taken >= 0 else taken)
 
 
-def _literal(kind: str, written: str) -> str:
-    if kind == "raw_string":
-        return written[1:-1]
-    if kind == "brace_expression":
-        ends = re.fullmatch(r"\{(\d{1,3})\.\.(\d{1,3})\}", written)
-        return BREAK.join(map(str, range(int(ends[1]), int(ends[2]) + 1))) if ends else UNKNOWN
-    if kind in ("ansi_c_string", "translated_string", "ERROR") or (kind != "word" and re.search("[$\"']", written)):
-        return UNKNOWN
-    return re.sub(r"\\(.)", r"\1", written) if "\\" in written else written
-
-
-def _unescaped(text: str) -> str:
-    return re.sub(r'\\([$`"\\])|\\\n', r"\1", text) if "\\" in text else text
-
-
-def _element(text: str, name: str, subscript: str | None) -> str:
-    if subscript in ("[@]", "[*]") or name in "@*":
-        return ANY_WORDS if text == UNKNOWN else text or BREAK * (subscript == "[@]" or name == "@")
-    return text.partition(BREAK)[0] if subscript in (None, "[0]") else UNKNOWN
-
-
-def _edited(value: str, operator: str, pattern: str) -> str:
-    """`${value%%pattern}` and its kin."""
-    if operator in (",,", "^^"):
-        return value.lower() if operator == ",," else value.upper()
-    if re.search("[$\"'\\\\]", pattern) or len(value) > _LONGEST_TRIMMED:
-        return UNKNOWN
-    if operator[0] == "/":
-        old, _, new = pattern.partition("/")
-        is_plain = old and not re.search(r"[*?\[#%]", old)
-        return value.replace(old, new, -1 if operator == "//" else 1) if is_plain else UNKNOWN
-    cuts = range(len(value) + 1)
-    for cut in cuts if operator in ("#", "%%") else reversed(cuts):
-        kept, dropped = (value[cut:], value[:cut]) if operator[0] == "#" else (value[:cut], value[cut:])
-        if fnmatchcase(dropped, pattern):
-            # The shortest match may end inside the unknown part.
-            return UNKNOWN if len(operator) == 1 and UNKNOWN in dropped else kept
-    return value
+def _word(text: str, origins: list[Word], span: Span) -> Word:
+    """Make a word that points to where the last known value in it was written."""
+    site = (
+        span if not origins else next((one.site for one in reversed(origins) if one.site and one.text != UNKNOWN), span)
+    )
+    sources: tuple[Span, ...] = (span,)
+    for origin in origins:
+        sources += origin.sources or ((origin.site,) if isinstance(origin.site, Span) else ())
+    return Word(text if len(text) <= _LONGEST_TEXT else UNKNOWN, site, False, sources[:_MOST_SOURCES])

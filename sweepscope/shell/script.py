@@ -1,101 +1,68 @@
-"""Parsed shell text, and the words and calls that reading it yields."""
+"""Shell text, and the words and calls that reading it yields."""
 
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
 from typing import NamedTuple
-
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
 
 from sweepscope.support.places import Located, Place
 
 UNKNOWN = "\ue000"  # stands for any text that cannot be known offline
-ANY_WORDS = UNKNOWN * 3  # an unquoted unknown, which may split into several words
-BREAK = "\ue001"  # parts the words of one expansion
+ANY_WORDS = UNKNOWN * 3  # an unquoted unknown, which may be no word or several
 STDERR = "/dev/stderr"
 
-_BARE_VARIABLE = re.compile(rb"\$([A-Za-z_]\w*|\d)")
 _ASSIGNMENT = re.compile(r"""(\w+)=["']?([^,=\s;&"']+)(?=[,\s;&"']|$)""")
-
-
-@cache
-def _parser() -> Parser:
-    return Parser(Language(tree_sitter_bash.language()))
 
 
 class Script:
     """Shell text that begins at `start`: a whole file, a YAML value or a string inside another script."""
 
     def __init__(self, text: str, start: Place) -> None:
+        self.text = text
         self.start = start
-        self.code = text.encode(errors="replace")
-        self.root = _parser().parse(self.code).root_node
-        self._added: set[int] = set()  # offsets in `code` that are not in the text
-        self._brace_variables()
 
-    def _brace_variables(self) -> None:
-        """tree-sitter cuts an unquoted `$A/$B/c` in two at its second `$`, but reads `${A}/${B}/c` rightly."""
-
-        def braced(match: re.Match[bytes]) -> bytes:
-            dollar = self.root.descendant_for_byte_range(match.start(), match.start() + 1)
-            if dollar is None or dollar.type != "$" or not _is_in_joined_word(dollar):
-                return match[0]
-            shift = len(self._added)
-            self._added |= {match.start() + shift + 1, match.end() + shift + 1}
-            return b"${%s}" % match[1]
-
-        self.code = _BARE_VARIABLE.sub(braced, self.code)
-        if self._added:
-            self.root = _parser().parse(self.code).root_node
-
-    def _as_written(self, start: int, end: int) -> str:
-        return bytes(self.code[at] for at in range(start, end) if at not in self._added).decode(errors="replace")
-
-    def between(self, start: int, end: int) -> str:
-        return self.code[start:end].decode(errors="replace")
-
-    def text(self, node: Node) -> str:
-        return self.code[node.start_byte : node.end_byte].decode(errors="replace")
-
-    def place(self, node: Node) -> Place:
-        """Found by searching the file, because YAML indents, folds and unquotes the text on its way here."""
+    def place(self, begin: int, end: int) -> Place:
+        """Find a stretch of the text in its file. It takes a search, since YAML indents, folds and unquotes."""
         source = self.start.source
-        wanted = self._as_written(node.start_byte, node.end_byte).partition("\n")[0].rstrip("\\ ")
-        row = self.code.count(b"\n", 0, node.start_byte)
-        lead = self._as_written(self.code.rfind(b"\n", 0, node.start_byte) + 1, node.start_byte)
-        first, last = self.start.line + row, self.start.line + len(self.code.split())
+        wanted = self.text[begin:end].partition("\n")[0].rstrip("\\ ")
+        lead = self.text[self.text.rfind("\n", 0, begin) + 1 : begin]
+        first = self.start.line + self.text.count("\n", 0, begin)
+        if self.text is source.text:
+            return Place(source, first, len(lead) + 1, len(wanted))
+        last = min(max(first + 1, self.start.line + len(self.text.split())), len(source.lines))
         for needle, skipped in ((lead + wanted, len(lead)), (wanted, 0), (wanted.partition(" ")[0], 0)):
-            for number in range(first, min(max(first + 1, last), len(source.lines)) + 1):
+            for number in range(first, last + 1):
                 if needle and (column := source.line(number).find(needle)) >= 0:
                     return Place(source, number, column + skipped + 1, len(needle) - skipped)
         return self.start
 
-    def nodes(self) -> Iterator[Node]:
-        pending = [self.root]
-        while pending:
-            node = pending.pop()
-            yield node
-            pending.extend(reversed(node.children))
 
+class Span(NamedTuple):
+    """A stretch of a script. Its place is worked out only when a finding needs it."""
 
-def _is_in_joined_word(dollar: Node) -> bool:
-    owner = dollar.parent
-    if owner and owner.type == "simple_expansion":
-        owner = owner.parent
-    return owner is not None and owner.type == "concatenation"
+    script: Script
+    begin: int
+    end: int
 
+    @property
+    def text(self) -> str:
+        return self.script.text[self.begin : self.end]
 
-Site = tuple[Script, Node] | Place | None
+    @property
+    def place(self) -> Place:
+        return self.script.place(self.begin, self.end)
 
 
 class Word(NamedTuple):
     """A value, with the site where its text was written: for `"$X"` that is the assignment to X."""
 
     text: str
-    site: Site = None
+    site: Span | Place | None = None
     is_exported: bool = False
+    sources: tuple[Span, ...] = ()  # every word of the script that it was put together from
+    items: "tuple[Word | None, ...] | dict[str, Word] | None" = None  # of an array; None marks a hole
+    traits: str = ""  # the letters that `declare` gave the variable
+    is_set: bool = True
 
     @property
     def is_known(self) -> bool:
@@ -103,41 +70,44 @@ class Word(NamedTuple):
 
     @property
     def place(self) -> Place | None:
-        if self.site is None or isinstance(self.site, Place):
-            return self.site
-        script, node = self.site
-        return script.place(node)
+        return self.site.place if isinstance(self.site, Span) else self.site
+
+    def written(self, text: str) -> Span | None:
+        """Find where a part of this word, such as a flag, stands letter for letter."""
+        shape = re.compile(rf"(?<![\w-]){re.escape(text)}(?![\w-])")
+        for source in self.sources or ([self.site] if isinstance(self.site, Span) else []):
+            if found := shape.search(source.script.text, source.begin, source.end):
+                return Span(source.script, *found.span())
+        return None
 
 
 class Call(NamedTuple):
     """A command that the script reaches, or may reach."""
 
     words: list[Word]
+    texts: list[str]
     variables: Mapping[str, Word]
-    script: Script
-    node: Node
+    span: Span
     is_certain: bool  # no condition of unknown outcome guards it
     stdin: Word | None = None  # its here-document
     writes_to: str = ""
+    appends: bool = False
     inline: Script | None = None  # the shell text that it runs, as in `bash -c TEXT`
     is_function: bool = False
+    callers: tuple[Span, ...] = ()  # the calls of functions and scripts that lead here, the outermost first
 
     @property
     def is_followed(self) -> bool:
-        """Does it only lead to the calls that come next in the trace?"""
+        """Tell whether it only leads to the calls that come next in the trace."""
         return self.is_function or self.inline is not None
 
     @property
     def place(self) -> Place:
-        return self.script.place(self.node)
-
-    @property
-    def texts(self) -> list[str]:
-        return [word.text for word in self.words]
+        return self.span.place
 
     @property
     def program(self) -> str:
-        return posixpath.basename(self.words[0].text)
+        return self.texts[0].rpartition("/")[2]
 
     @property
     def line(self) -> str:
@@ -149,31 +119,34 @@ class Call(NamedTuple):
 
     @property
     def is_docker(self) -> bool:
-        return not {"docker", "podman"}.isdisjoint(self.texts)
+        return "docker" in self.texts or "podman" in self.texts
 
     @property
     def starts_container(self) -> bool:
         return self.is_docker or bool(self.values("--container-image"))
 
     def environment(self) -> dict[str, Word]:
-        """What its program or container gets: exports, and each `NAME=value` in its words, as after `env`."""
-        found = {name: word for name, word in self.variables.items() if word.is_exported}
+        """Gather what its program or container gets: exports, and each `NAME=value` in its words, as after `env`."""
+        found = exported(self.variables)
         if self.is_docker and not self.flag("--env-file") and not self.may_hide_flags():
             passed = {word.text for word in self.values("-e", "--env")}
             found = {name: word for name, word in found.items() if name in passed}
-        for word in self.words[1:]:
-            name, has_value, text = word.text.partition("=")
-            is_whole = has_value and name.isidentifier() and (self.program == "env" or self.is_docker)
-            pairs = [(name, text)] if is_whole and not self.inline else _ASSIGNMENT.findall(word.text)
-            found |= {name: word._replace(text=text) for name, text in pairs}
+        takes_whole_words = (self.program == "env" or self.is_docker) and not self.inline
+        for word in (word for word in self.words[1:] if "=" in word.text):
+            name, _, text = word.text.partition("=")
+            pairs = [(name, text)] if takes_whole_words and name.isidentifier() else _ASSIGNMENT.findall(word.text)
+            found |= {name: word._replace(text=text, is_exported=True) for name, text in pairs}
         return found
 
     def values(self, *flags: str) -> list[Word]:
-        """What follows each of `flags`, as `--flag value` or `--flag=value`. Underscores count as hyphens."""
+        """List what follows each of `flags`, as `--flag value` or `--flag=value`. Underscores count as hyphens."""
         found = []
-        for index, word in enumerate(self.words):
-            flag, has_value, value = word.text.partition("=")
+        for index, text in enumerate(self.texts):
+            if text[:1] != "-":
+                continue
+            flag, has_value, value = text.partition("=")
             if flag.replace("_", "-") in flags:
+                word = self.words[index]
                 following = self.words[index + 1] if index + 1 < len(self.words) else word._replace(text="")
                 found.append(word._replace(text=value) if has_value else following)
         return found
@@ -186,11 +159,16 @@ class Call(NamedTuple):
         return next((word for word in self.words if word.text.replace("_", "-") in flags), None)
 
     def mounts(self) -> Iterator[tuple[str, str, Word]]:
-        """The host and container side of each Pyxis or Docker mount."""
+        """Yield the host and container side of each Pyxis or Docker mount."""
         for word in self.values("--container-mounts", *(("-v", "--volume") if self.is_docker else ())):
             for host, *rest in (pair.split(":") for pair in word.text.split(",")):
                 yield posixpath.normpath(host), posixpath.normpath(rest[0] if rest else host), word
 
     def may_hide_flags(self) -> bool:
-        """Could an unknown word, such as `$EXTRA_ARGS`, add flags?"""
-        return any(word.text == ANY_WORDS for word in self.words[1:])
+        """Tell whether an unknown word, such as `$EXTRA_ARGS`, could add flags."""
+        return ANY_WORDS in self.texts[1:]
+
+
+def exported(variables: Mapping[str, Word]) -> dict[str, Word]:
+    """Pick the variables that a child process gets."""
+    return {name: word for name, word in variables.items() if word.is_exported and word.is_set and " " not in name}

@@ -7,7 +7,7 @@ from sweepscope.config.files import is_folder, names_in
 from sweepscope.config.master import Row
 from sweepscope.config.variants import split_selector
 from sweepscope.jobs.binding import MissingRecipe, UnresolvedRecipe, bind
-from sweepscope.shell.builtins import resolved
+from sweepscope.shell.programs import resolved
 from sweepscope.shell.script import UNKNOWN, Call
 from sweepscope.support.places import ConfigError, Located
 from sweepscope.support.spelling import did_you_mean

@@ -1,11 +1,8 @@
-import re
-import shutil
-import subprocess
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
 from sweepscope.config.recipe import Recipe
 from sweepscope.shell.script import Script
+from sweepscope.shell.slips import slips_in
 from sweepscope.support.places import Place
 from validators.context import Context
 from validators.finding import Fault, Severity
@@ -33,7 +30,12 @@ RULE = Rule(
     ),
 )
 
-_CLOSERS = {"fi", "done", "esac", "then", "do", "else", "elif", "}"}
+_EFFECTS = {
+    "syntax": "bash rejects it once the servers are up, and the allocation is lost.",
+    "lone flag": "The client runs with its defaults, and then the shell fails with `command not found`.",
+    "escaped blank": "The client gets arguments that begin with a space, and rejects them once the servers are up.",
+}
+_SYNTAX_FIX = "Close each quote, bracket and block. A folded scalar (`>`) joins lines, so there `done` needs a `;`."
 _FIX = "Write the command as a literal block (`command: |`), and end each continued line with a backslash."
 
 
@@ -58,39 +60,5 @@ def _first_fault(scripts: Iterable[Script], command: Place) -> Iterator[Fault]:
 
 
 def _faults(script: Script) -> Iterator[Fault]:
-    nodes = list(script.nodes())
-    suspects = [node for node in nodes if node.is_missing or node.is_error]
-    suspects += [node for node in nodes if node.type == "command_name" and script.text(node) in _CLOSERS]
-    if suspects:
-        if _bash_rejects(script.code):
-            yield Fault(
-                script.place(suspects[0]),
-                "the command is not valid shell",
-                "bash rejects it once the servers are up, and the allocation is lost.",
-                "Close each quote, bracket and block. A folded scalar (`>`) joins lines, so there `done` needs a `;`.",
-            )
-        return
-    for node in nodes:
-        if node.type == "command_name" and re.match(r"--?[A-Za-z]", script.text(node)):
-            yield Fault(
-                script.place(node),
-                f"`{script.text(node)}` starts a command of its own, so the line before it loses its arguments",
-                "The client runs with its defaults, and then the shell fails with `command not found`.",
-                _FIX,
-            )
-        elif node.type == "command":
-            for before, word in zip(node.children, node.children[1:], strict=False):
-                if re.search(r"\\[ \t]", script.between(before.end_byte, word.start_byte)):
-                    yield Fault(
-                        script.place(word),
-                        f"the backslash before `{script.text(word)}` escapes a space and joins no lines",
-                        "The client gets arguments that begin with a space, and rejects them once the servers are up.",
-                        _FIX,
-                    )
-
-
-@lru_cache(maxsize=64)
-def _bash_rejects(code: bytes) -> bool:
-    """tree-sitter stumbles over some valid scripts, so bash has the last word. With -n it parses and runs nothing."""
-    bash = shutil.which("bash")
-    return bash is None or subprocess.run([bash, "-n"], input=code, env={}, capture_output=True).returncode != 0
+    for slip in slips_in(script):
+        yield Fault(slip.span.place, slip.message, _EFFECTS[slip.kind], _FIX if slip.kind != "syntax" else _SYNTAX_FIX)

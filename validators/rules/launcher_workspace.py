@@ -76,9 +76,7 @@ def _needs_it(launch: Launch, call: Call, row: Row, root: Path) -> bool:
     scripts = [_text(launch, path) for shape in shapes for path in root.glob(shape)]
     is_used = row.is_agentic or (bool(named and scripts) and all(_VARIABLE in text for text in scripts))
     library = _text(launch, root / "benchmarks/benchmark_lib.sh")
-    return is_used and not any(
-        map(_ASSIGNMENT.search, [*scripts, library, call.inline.code.decode() if call.inline else ""])
-    )
+    return is_used and not any(map(_ASSIGNMENT.search, [*scripts, library, call.inline.text if call.inline else ""]))
 
 
 def _text(launch: Launch, path: Path) -> str:

@@ -4,7 +4,7 @@ import pytest
 
 from sweepscope.shell.reader import trace
 from sweepscope.shell.script import UNKNOWN, Script, Word
-from sweepscope.support.places import Source, Unknowable
+from sweepscope.support.places import Source
 
 
 def script(text):
@@ -28,12 +28,13 @@ def runs(text):
         ("e=; run ${e:-a} ${MODEL:-b} ${MODEL:+c} ${OUTSIDE:-d}", ["a|dsv4|c|?"]),
         ('a=(x "y z"); a+=(w); run "${a[@]}" "${a[*]}" "$(IFS=,; echo "${a[*]}")"', ["x|y z|w|x y z w|x,y z,w"]),
         ("for c in 1 2 $(seq 4 4 8) {9..10}; do run $c; done", ["1", "2", "4", "8", "9", "10"]),
-        ("for c in $LIST; do run $c; done", ["?"]),
-        ("c=1; while (( c < 9 )); do run $c; c=$((c * 2)); done", ["~?"]),
+        ("for c in $LIST; do run $c; done", ["~?"]),
+        ("c=1; while (( c < 9 )); do run $c; c=$((c * 2)); done", ["1", "2", "4", "8"]),
+        ("c=1; while more; do run $c; c=$((c * 2)); done", ["~1", "~?"]),
         ("for c in 1 2 3; do [[ $c == 2 ]] && continue; run $c; done", ["1", "3"]),
         ('if [[ $MODEL == dsr* ]]; then run a; elif [ "$MODEL" = dsv4 -a -n x ]; then run b; else run c; fi', ["b"]),
         ('if [[ ( $X == 1 || $MODEL == *"sv"* ) && ! -z $MODEL ]]; then run a; fi', ["a"]),
-        ("[[ $MODEL =~ ^(dsr1|dsv4)$ ]] && run a; [[ $MODEL =~ ^[a-z]+ ]] && run b", ["a", "~b"]),
+        ("[[ $MODEL =~ ^(dsr1|dsv4)$ ]] && run a; [[ $MODEL =~ ^[a-z]+ ]] && run b", ["a", "b"]),
         ("case $MODEL in glm*) run a ;; dsr1|dsv4) run b ;; *) run c ;; esac", ["b"]),
         ("a=1; b=1; if [[ -f x ]]; then a=2; run in; fi; run $a $b", ["~in", "?|1"]),
         ("a=1; [[ -f x ]] || { a=2; exit 1; }; run $a", ["1"]),
@@ -73,8 +74,8 @@ def test_a_value_points_at_its_assignment():
     [
         ("source /etc/site.sh", False),
         ("source .venv/bin/activate; curl x | sh", True),
-        ("odd() {\n  echo ${a b}\n}\nrun", True),
-        ("odd() {\n  echo ${a b}\n}\nodd", False),
+        ('eval "$SETUP"', False),
+        ("run; if then fi", False),
     ],
 )
 def test_an_unread_script_makes_the_trace_incomplete(text, is_complete):
@@ -82,8 +83,24 @@ def test_an_unread_script_makes_the_trace_incomplete(text, is_complete):
 
 
 @pytest.mark.parametrize(
-    "text", ["for a in {1..999}; do for b in {1..999}; do x; done; done", "( " * 2000 + "x" + " )" * 2000]
+    "text",
+    [
+        "for a in {1..999}; do for b in {1..999}; do x; done; done",
+        "( " * 2000 + "x" + " )" * 2000,
+        "while true; do sleep 1; done",
+        "while :; do i=$((i + 1)); done",
+        "f() { f; f; }; f",
+    ],
+    ids=range(5),
 )
 def test_an_endless_script_is_given_up(text):
-    with pytest.raises(Unknowable):
-        trace(script(text), {})
+    assert trace(script(text), {}).endless
+
+
+@pytest.mark.parametrize(
+    "loop",
+    ["while true; do sleep 1; done &", "until curl x; do sleep 1; done;", "while :; do grep a b && break; done;"],
+)
+def test_a_loop_that_waits_or_watches_is_not_endless(loop):
+    assert trace(script(f"{loop} run a"), {}).is_complete
+    assert runs(f"{loop} run a") == ["a"]
