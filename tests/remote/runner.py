@@ -97,6 +97,7 @@ class Outcome:
 class Runner:
     def __init__(self, server, folder):
         self.server, self.folder, self._numbers = server, folder, count(1)
+        self.passed_over = ()  # jobs that a test has no use for
 
     def fire(self, name, event, sha=None):
         """Runs the workflow that the event triggers."""
@@ -120,7 +121,7 @@ class Runner:
             needed = job.get("needs", [])
             needs = {one: ended[one] for one in ([needed] if isinstance(needed, str) else needed)}
             all_is_well = all(one["result"] == "success" for one in needs.values())
-            if not _should_run(job, context | {"needs": needs}, all_is_well):
+            if name in self.passed_over or not _should_run(job, context | {"needs": needs}, all_is_well):
                 ended[name] = {"result": "skipped"}
             elif "uses" in job:
                 called = WORKFLOWS[job["uses"].removeprefix("./.github/workflows/")]

@@ -27,8 +27,6 @@ class Team:
         self.commit({SCRIPT: _SCRIPT_TEXT, CHANGELOG: ""})
         self.git("push", "origin", "main")
         [set_up] = re.findall(r"for branch in .*?done", (ROOT / "docs/pull-requests.md").read_text(), re.DOTALL)
-        self.git("config", "user.name", "Test")
-        self.git("config", "user.email", "test@example.com")
         subprocess.run(["bash", "-ec", set_up], cwd=self.clone, check=True, capture_output=True)
 
     def git(self, *words):

@@ -17,6 +17,7 @@ from tests.stand_in import Answer
 REVIEWED = {"archive": "success", "site": "success", "comment": "success"}
 IGNORED = {"archive": "success", "site": "skipped", "comment": "skipped"}
 PROMOTED = {"promote": "success", "site": "success"}
+ACCEPTED = {"promote": "success", "site": "skipped"}
 REFUSED = {"promote": "failure", "site": "skipped"}
 
 
@@ -45,7 +46,7 @@ def served(server):
     return json.loads(server.site["served.json"])
 
 
-def test_from_opening_to_promotion(team, server, ask):
+def test_from_opening_to_promotion(team, server, ask, request):
     ends(team.ended(team.sweep_main(sweep())), REVIEWED)
     assert (team.official, server.comments) == (["101"], [])
 
@@ -66,6 +67,7 @@ def test_from_opening_to_promotion(team, server, ask):
     link = re.search(r"\*\*\[Open run 103\]\((.*?)\)", verdict)[1]
     assert httpx.get(link).status_code == 200
     assert (sorted(served(server)["runs"]), server.waits) == (["101", "103"], [10, 10, 10])
+    request.getfixturevalue("_plain_site")
 
     team.push(12, {"README.md": "Tuned.\n"}, "Explain [skip-sweep]")
     ends(team.ended(team.sweep(12)), IGNORED)
@@ -168,10 +170,10 @@ def test_a_branch_that_holds_another_site_is_left_alone(team):
     assert team.origin.git("rev-parse", "gh-pages") == team.origin.git("rev-parse", "main")
 
 
-@pytest.mark.usefixtures("_plain_site")
 class TestPromotion:
     @pytest.fixture(autouse=True)
     def _swept(self, team):
+        team.runner.passed_over = ("site", "comment")
         team.open(12, team.setting(2, 8))
         team.ended(team.sweep(12, sweep()))
 
@@ -180,25 +182,25 @@ class TestPromotion:
         team.ended(team.sweep(12, evals=[eval_row()]))
         assert f"and {SCRIPT} changed in between" in ends(team.merge(12), REFUSED)
         assert team.official == []
-        ends(team.runner.dispatch("promote.yml", run="101, 102", reason='It\'s "harmless"; $(true)'), PROMOTED)
+        ends(team.runner.dispatch("promote.yml", run="101, 102", reason='It\'s "harmless"; $(true)'), ACCEPTED)
         assert [entry.reason for entry in team.archive.ledger().entries] == ['It\'s "harmless"; $(true)'] * 2
 
     def test_a_rebase_over_other_lines_of_the_same_file_is_accepted_with_a_warning(self, team):
         team.move_main(lambda: team.setting(15, 2))
         team.git("rebase", "main", "pr12")
         team.push(12, {})
-        assert f"other work has changed other lines of {SCRIPT}" in ends(team.merge(12), PROMOTED)
+        assert f"other work has changed other lines of {SCRIPT}" in ends(team.merge(12), ACCEPTED)
 
     def test_a_change_that_was_taken_back_promotes_the_sweep_before_it(self, team):
         team.push(12, team.setting(2, 16))
         team.ended(team.sweep(12, sweep(speed=0.5)))
         team.push(12, team.setting(2, 8))
-        assert "Run 102 is passed over" in ends(team.merge(12), PROMOTED)
+        assert "Run 102 is passed over" in ends(team.merge(12), ACCEPTED)
         assert team.official == ["101"]
 
     def test_a_cancelled_sweep_gives_way_to_a_whole_one(self, team):
         team.ended(team.sweep(12, sweep((4, 8)), conclusion="cancelled"))
-        ends(team.merge(12), PROMOTED)
+        ends(team.merge(12), ACCEPTED)
         assert team.official == ["101"]
 
     def test_failing_evals_hold_back_their_sweep(self, team):
@@ -214,5 +216,5 @@ class TestPromotion:
     def test_one_push_may_merge_several_pull_requests(self, team):
         team.open(13, {"benchmarks/other.sh": "true\n"})
         team.ended(team.sweep(13, sweep(hw="b200")))
-        ends(team.pushed_to_main(team.squash(12), team.squash(13)), PROMOTED)
+        ends(team.pushed_to_main(team.squash(12), team.squash(13)), ACCEPTED)
         assert team.official == ["101", "102"]

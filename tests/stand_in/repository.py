@@ -4,14 +4,13 @@ import io
 import subprocess
 import zipfile
 
-_IDENTITY = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
 _STATUSES = {"A": "added", "M": "modified", "D": "removed"}
 # The runner sets this variable from the job's permissions.
 _HOOK = '#!/bin/sh\n[ "${CONTENTS_PERMISSION-write}" = write ] || { echo "Write access not granted."; exit 1; }\n'
 
 
 def git(folder, *words, text=True):
-    done = subprocess.run(["git", *_IDENTITY, *map(str, words)], cwd=folder, capture_output=True, text=text)
+    done = subprocess.run(["git", *map(str, words)], cwd=folder, capture_output=True, text=text)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip() if text else done.stdout
 

@@ -100,7 +100,7 @@ def _link_options(inputs: Inputs, github: GitHub) -> list[str]:
 def promote(inputs: Inputs) -> int:
     """Promotes the runs in `run`, or else those of each pull request that this push merged."""
     if inputs.run:
-        run_ids = [checked_run_id(run_id) for run_id in inputs.run.replace(",", " ").split()]
+        run_ids = [checked_run_id(run_id.strip()) for run_id in inputs.run.split(",")]
         return _promote(inputs, dict.fromkeys(run_ids))
     with GitHub(notify=notice) as github:
         try:
