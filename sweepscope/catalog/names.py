@@ -12,7 +12,7 @@ SHIPPED_HARDWARE = tomllib.loads(Path(__file__).with_name("hardware.toml").read_
 KNOWN_HARDWARE: list[str] = list(SHIPPED_HARDWARE["hardware"])
 _HARDWARE_KEYS: dict[str, str] = {key: key for key in KNOWN_HARDWARE} | _TABLE["hardware_aliases"]
 KNOWN_FRAMEWORKS: list[str] = _TABLE["known_frameworks"]
-_CHECKPOINT_SUFFIXES = re.compile(rf"([-_]({'|'.join(_TABLE['checkpoint_suffixes'])})){{1,6}}$")
+CHECKPOINT_SUFFIXES = re.compile(rf"([-_]({'|'.join(_TABLE['checkpoint_suffixes'])})){{1,6}}$")
 _HUB_CACHE_FOLDER = re.compile(r"models--([^/]+?)--([^/]+)")
 _RUNNER_NUMBER = re.compile(r"(-[a-z]+)_\d\d?$")
 
@@ -23,7 +23,7 @@ def model(name: str) -> str:
 
 
 def known_model(name: str) -> str | None:
-    return _MODEL_KEYS.get(_CHECKPOINT_SUFFIXES.sub("", name.rpartition("/")[2].lower()))
+    return _MODEL_KEYS.get(CHECKPOINT_SUFFIXES.sub("", name.rpartition("/")[2].lower()))
 
 
 def model_display(key: str) -> str:

@@ -17,17 +17,28 @@ from sweepscope.records.model import Point
 from sweepscope.records.series import Series
 from sweepscope.review.frontier import place
 from sweepscope.review.selection import Selection
+from sweepscope.review.sizing import best_by_hardware, fleet_for
 from sweepscope.review.slo import Objective, cheapest_first, parse_objectives, undecided
 from sweepscope.support.terminal import aligned, notice, plural, print_json, verb
+from sweepscope.support.values import as_number
 
 Listed = list[tuple[Point, Series]]
+# Columns of buying and sizing, for each listed point.
+Sizes = list[dict[str, float | None]]
 _COST = "cost_own"
+
+
+def _demand(text: str) -> float:
+    if (number := as_number(text.replace(",", ""))) is None or number <= 0:
+        raise ValueError(f"{text!r} is not a number of tokens a second; write it like 1000000 or 1e6")
+    return number
 
 
 @verb(
     "points",
     "sweepscope points --model dsr1 --scenario 8k/1k --as-of 2025-12-01 --frontier\n"
-    "sweepscope points --current --model gptoss --slo 'median_intvty>=50,p99_ttft<2s'",
+    "sweepscope points --current --model gptoss --slo 'median_intvty>=50,p99_ttft<2s'\n"
+    "sweepscope points --official --model dsr1 --scenario 8k/1k --slo 'intvty>=50' --best-by hardware --demand 1e6",
 )
 @list_option("--run", "run_ids", "Only these runs. Like every filter, it may be repeated or comma-separated.")
 @date_option("--as-of", help="Only the curves that were official on that day.")
@@ -46,6 +57,14 @@ _COST = "cost_own"
 @click.option("--y", "y_key", metavar="METRIC", default=THROUGHPUT, show_default=True, help="Its second axis.")
 @click.option("--slo", multiple=True, metavar="OBJECTIVES", help="Only the points that meet these, cheapest first.")
 @click.option("--cost", "cost_key", metavar="METRIC", help=f"A cost to list, and rank --slo by.  [default: {_COST}]")
+@click.option(
+    "--best-by",
+    type=click.Choice(["hardware"], case_sensitive=False),
+    help="Only the cheapest point of each, with its ratios to the cheapest and the slowest.",
+)
+@click.option(
+    "--demand", type=_demand, metavar="TOKENS_PER_S", help="Count the GPUs that so many input and output tokens take."
+)
 @format_option("table", "json", "csv")
 @archive_option
 def command(
@@ -58,34 +77,34 @@ def command(
     y_key: str,
     slo: tuple[str, ...],
     cost_key: str | None,
+    best_by: str | None,
+    demand: float | None,
     output_format: str,
     archive: Archive,
     **filters: Any,
 ) -> None:
     """List measured points. Times are seconds."""
     x, y, cost = metric(x_key) if x_key else None, metric(y_key), metric(cost_key or _COST)
-    if slo and cost.higher_is_better:
+    is_ranked = bool(slo or best_by or demand)
+    if is_ranked and cost.higher_is_better:
         raise click.BadParameter(f"{cost.key} is not a cost; try cost_own or cost_rent", param_hint="--cost")
     objectives, hardware = parse_objectives(slo), archive.hardware()
+    current = current or bool(best_by and not run_ids)  # what has been replaced cannot be bought
     series = selected_series(archive, Selection(**filters), run_ids, official=official, as_of=as_of, current=current)
-    if frontier:
-        listed = _frontiers(series, x, y, hardware)
-    else:
-        listed = [
-            (point, one) for one in series for point in sorted(one.representatives if slo else one.points, key=_order)
-        ]
-    if objectives:
+    listed = _frontiers(series, x, y, hardware) if frontier else _in_order(series, only_standing=is_ranked)
+    if is_ranked:
         listed = _meeting(listed, objectives, cost, hardware)
+    listed, sizes = _sized(listed, cost, hardware, best_by, demand)
     if objectives and frontier:
         notice("Only frontier points were held to the objectives; without --frontier, others may meet them.")
     if not listed:
         notice(_why_none(archive, Selection(**filters)))
-    extra = [one for one in (x, y, cost if slo or cost_key else None) if one and one.key != THROUGHPUT]
+    extra = [one for one in (x, y, cost if is_ranked or cost_key else None) if one and one.key != THROUGHPUT]
     if output_format == "table":
         extra += [objective.metric("") for objective in objectives if objective.key == objective.metric("").key]
-        click.echo(_table(listed, list(dict.fromkeys(extra)), hardware), nl=bool(listed))
+        click.echo(_table(listed, list(dict.fromkeys(extra)), hardware, sizes), nl=bool(listed))
         return
-    records = [_record(point, one, extra, hardware) for point, one in listed]
+    records = [_record(point, one, extra, hardware) | size for (point, one), size in zip(listed, sizes, strict=True)]
     if output_format == "json":
         print_json(records)
     else:
@@ -98,6 +117,14 @@ def _why_none(archive: Archive, selection: Selection) -> str:
     models = sorted({model for record in records for model in record["models"]})
     is_other_model = models and not any(map(selection.admits_model, models))
     return "No point matches." + (f" The archive's models are {', '.join(models)}." if is_other_model else "")
+
+
+def _in_order(series: list[Series], only_standing: bool) -> Listed:
+    return [
+        (point, one)
+        for one in series
+        for point in sorted(one.representatives if only_standing else one.points, key=_order)
+    ]
 
 
 def _order(point: Point) -> tuple[int, str, float, float]:
@@ -129,16 +156,37 @@ def _meeting(listed: Listed, objectives: list[Objective], cost: Metric, hardware
     return [(point, series_of[id(point)]) for point in ranked]
 
 
+def _sized(
+    ranked: Listed, cost: Metric, hardware: HardwareTable, best_by: str | None, demand: float | None
+) -> tuple[Listed, Sizes]:
+    sizes: Sizes = [{} for _ in ranked]
+    if best_by:
+        series_of = {id(point): one for point, one in ranked}
+        best = best_by_hardware((point for point, _ in ranked), cost, hardware)
+        ranked = [(one.point, series_of[id(one.point)]) for one in best]
+        sizes = [{"cost_ratio": one.cost_ratio, "throughput_ratio": one.throughput_ratio} for one in best]
+    if demand:
+        sizes = [size | fleet_for(point, demand)._asdict() for (point, _), size in zip(ranked, sizes, strict=True)]
+    return ranked, sizes
+
+
+def _size_text(size: float | None) -> str:
+    if size is None:
+        return MISSING
+    return f"{size:,}" if isinstance(size, int) else f"{size:.1f}x"
+
+
 def _record(point: Point, series: Series, extra: Sequence[Metric], hardware: HardwareTable) -> dict[str, Any]:
     derived = {one.key: value for one in extra if (value := one.value(point, hardware)) is not None}
     return point_record(point, series, derived)
 
 
-def _table(listed: Listed, extra: list[Metric], hardware: HardwareTable) -> str:
+def _table(listed: Listed, extra: list[Metric], hardware: HardwareTable, sizes: Sizes) -> str:
     statistics = dict.fromkeys(default_statistic(point.curve.scenario) for point, _ in listed)
     usual = [metric(f"{statistic}_{family}") for statistic in statistics for family in ("intvty", "ttft")]
     shown = list(dict.fromkeys([metric(THROUGHPUT), *usual, *extra]))
     headings = ["run", "date", "model", "scenario", "curve", "topology", "gpus", "load", *(one.key for one in shown)]
+    headings += sizes[0] if sizes else ()
     rows = (
         [
             point.run,
@@ -150,9 +198,10 @@ def _table(listed: Listed, extra: list[Metric], hardware: HardwareTable) -> str:
             str(point.deployment.gpus),
             point.load.removeprefix("concurrency "),
             *(figure(one.value(point, hardware)) for one in shown),
+            *map(_size_text, size.values()),
             _status(point, series),
         ]
-        for point, series in listed
+        for (point, series), size in zip(listed, sizes, strict=True)
     )
     return aligned([*headings, "status"], rows, range(6, len(headings))) if listed else ""
 

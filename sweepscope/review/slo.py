@@ -12,9 +12,12 @@ from sweepscope.records.model import Point
 from sweepscope.support.errors import InputError
 
 _OPERATORS = {">=": ge, "<=": le, ">": gt, "<": lt}
-_SYNONYMS = {"interactivity": "intvty", "e2e": "e2el", "latency": "e2el", "throughput": THROUGHPUT}
-_SECONDS = {"ms": 1e-3, "s": 1.0}
-_OBJECTIVE = re.compile(r"\s*([\w.]+)(?::([\w.]+))?\s*(>=|<=|>|<)\s*(\d+\.?\d*|\.\d+)\s*(ms|s|tok/s(?:/user)?)?\s*")
+SYNONYMS = {"interactivity": "intvty", "e2e": "e2el", "latency": "e2el", "throughput": THROUGHPUT}
+SECONDS = {"ms": 1e-3, "s": 1.0, "sec": 1.0}
+# The viewer's script reads objectives with these three tables too.
+OBJECTIVE = re.compile(
+    r"\s*([\w.]+)(?::([\w.]+))?\s*(>=|<=|>|<)\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d\d?)?)\s*(ms|sec|s|tok/s(?:/user)?)?\s*"
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Objective:
         return metric(f"{default_statistic(scenario)}_{self.key}" if self.key in FAMILIES else self.key)
 
     def met_by(self, point: Point, hardware: HardwareTable | None = None) -> bool | None:
-        """None where the point lacks the metric."""
+        """Tells whether the point meets this, or None where it lacks the metric."""
         value = self.metric(point.curve.scenario).value(point, hardware)
         return None if value is None else bool(_OPERATORS[self.operator](value, self.limit))
 
@@ -41,13 +44,13 @@ def parse_objectives(texts: Iterable[str]) -> list[Objective]:
 
 
 def _objective(text: str) -> Objective:
-    if not (match := _OBJECTIVE.fullmatch(text.lower())):
+    if not (match := OBJECTIVE.fullmatch(text.lower())):
         raise InputError(f"{text!r} is not an objective; write it like median_intvty>=50 or p99_ttft<2s")
     name, statistic, operator, limit, unit = match.groups()
-    key = "_".join(filter(None, (statistic, _SYNONYMS.get(name, name))))
-    objective = Objective(key, operator, float(limit) * _SECONDS.get(unit, 1))
+    key = "_".join(filter(None, (statistic, SYNONYMS.get(name, name))))
+    objective = Objective(key, operator, float(limit) * SECONDS.get(unit, 1))
     measure = objective.metric("")
-    if unit and (unit in _SECONDS) != (measure.unit == "s"):
+    if unit and (unit in SECONDS) != (measure.unit == "s"):
         raise InputError(f"{text!r}: {measure.key} is in {measure.unit}, not {unit}")
     return objective
 
@@ -55,12 +58,12 @@ def _objective(text: str) -> Objective:
 def cheapest_first(
     points: Iterable[Point], objectives: Sequence[Objective], cost: Metric, hardware: HardwareTable | None = None
 ) -> list[Point]:
-    """The points that meet every objective. Those without a price come last, by throughput."""
+    """Ranks the points that meet every objective. Those without a price come last, by throughput."""
     meeting = [point for point in points if all(objective.met_by(point, hardware) for objective in objectives)]
     return sorted(meeting, key=lambda point: (cost.value(point, hardware) or inf, -point.metrics[THROUGHPUT]))
 
 
 def undecided(points: Iterable[Point], objectives: Sequence[Objective], hardware: HardwareTable | None = None) -> int:
-    """How many points miss no objective but lack the metric of one."""
+    """Counts the points that miss no objective but lack the metric of one."""
     outcomes = ({objective.met_by(point, hardware) for objective in objectives} for point in points)
     return sum(None in found and False not in found for found in outcomes)

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-_SWITCH_WORDS = {
+SWITCH_WORDS = {
     **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
 }
@@ -28,4 +28,4 @@ def as_number(value: Any) -> float | None:
 
 
 def as_switch(value: Any) -> bool | None:
-    return _SWITCH_WORDS.get(str(value).lower()) if isinstance(value, int | str) else None
+    return SWITCH_WORDS.get(str(value).lower()) if isinstance(value, int | str) else None
