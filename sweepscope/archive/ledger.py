@@ -1,144 +1,211 @@
-"""The ledger says what is official. It only grows: an undo is one more entry."""
+"""The ledger says what is official, void or relabelled. It only grows, and the order of its lines means nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date as Date
 from datetime import datetime
 from functools import cached_property
-from typing import Literal
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
-from sweepscope.records.model import ApiSourceKind, Curve, Point, Record
-from sweepscope.records.provenance import FORMAT_VERSION
+import msgspec
+from msgspec.structs import replace
+
+from sweepscope.archive.entries import Entry, PublishedCurve
+from sweepscope.records.model import Curve
+from sweepscope.records.relabelling import Relabelling
 from sweepscope.records.runs import Run
-from sweepscope.support.dates import now
-from sweepscope.support.errors import InputError
 
 
-class PublishedCurve(Record, frozen=True):
-    """One curve of a run, and the date at which it is official."""
-
-    curve: Curve
-    date: Date
-    response: ApiSourceKind | None = None
-
-    def covers(self, point: Point) -> bool:
-        return point.curve == self.curve and point.edition == (
-            self.response,
-            self.date if self.response == "history" else None,
-        )
-
-
-class Entry(Record, frozen=True):
-    format_version: int
-    action: Literal["publish", "undo"]  # an undo withdraws all the earlier entries of its run
-    run: str
-    recorded_at: datetime
-    attempts: tuple[int, ...] = ()
-    date: Date | None = None
-    append_only: bool = False
-    reason: str | None = None
-    curves: tuple[PublishedCurve, ...] = ()
-    eval_models: tuple[str, ...] = ()
-    job_counts: bool = False
-
-
-class Publication(Record, frozen=True):
+class Publication(NamedTuple):
     edition: PublishedCurve
     entry: Entry
+    position: int  # of the entry, in the order of recording
 
 
-def publishing(run: Run, date: Date | None, reason: str | None = None) -> Entry:
-    """The entry that makes `run` official. API responses keep their own dates; without `date`, so do all rows."""
-    if date is None and not (all(point.date for point in run.points) and all(one.date for one in run.evals)):
-        raise InputError("these rows state no date, so official results need --date YYYY-MM-DD")
-    dates: dict[tuple[Curve, ApiSourceKind | None, Date | None], Date] = {}
-    for point in run.points:
-        if point.status != "failed" and (day := point.date if point.response else date or point.date):
-            key = (point.curve, *point.edition)
-            dates[key] = max(day, dates.get(key, day))
-    return Entry(
-        FORMAT_VERSION,
-        "publish",
-        run.id,
-        now(),
-        attempts=tuple(attempt.attempt for attempt in run.attempts),
-        date=date or run.date,
-        append_only=run.append_only,
-        reason=reason,
-        curves=tuple(PublishedCurve(curve, day, response) for (curve, response, _), day in dates.items()),
-        eval_models=tuple(sorted({result.curve.model for result in run.evals})),
-        job_counts=bool(run.job_counts),
-    )
+class _Index:
+    """What the entries add up to. A site asks for the ledger before each of its runs, and they all share one."""
 
+    def __init__(self, lines: Iterable[Entry]) -> None:
+        recorded = _in_order_of_recording(lines)
+        self.void_runs: dict[str, Entry] = {}
+        self.relabellings: dict[str, list[Relabelling]] = defaultdict(list)
+        self.withdrawn_by: dict[int, int] = {}
+        self.live_by_run: dict[str, list[int]] = {}
+        early_undos: dict[str, int] = {}
+        for position, entry in enumerate(recorded):
+            if entry.action == "publish":
+                undo = early_undos.pop(entry.run, None)
+                # Version 1 kept whole seconds. An undo with nothing to withdraw belongs after its second's publication.
+                if undo is not None and recorded[undo].recorded_at == entry.recorded_at:
+                    self.withdrawn_by[position] = undo
+                else:
+                    self.live_by_run.setdefault(entry.run, []).append(position)
+            elif entry.action == "undo" and entry.run not in self.live_by_run:
+                early_undos[entry.run] = position
+            elif entry.action == "undo":
+                self.withdrawn_by |= dict.fromkeys(self.live_by_run.pop(entry.run), position)
+            elif entry.action == "void":
+                self.void_runs[entry.run] = entry
+            elif entry.action == "restore":
+                self.void_runs.pop(entry.run, None)
+            elif entry.relabelling:
+                self.relabellings[entry.run].append(entry.relabelling)
+        self.entries = [self.relabelled(entry) for entry in recorded]
 
-def undoing(run_id: str, reason: str | None = None) -> Entry:
-    return Entry(FORMAT_VERSION, "undo", run_id, now(), reason=reason)
+    def relabelled(self, entry: Entry) -> Entry:
+        for relabelling in self.relabellings.get(entry.run, ()):
+            # Two curves may become one, which is then published at the later of their dates.
+            renamed = (replace(one, curve=relabelling.curve(one.curve)) for one in entry.curves)
+            curves = {(one.curve, one.edition): one for one in sorted(renamed, key=attrgetter("date"))}
+            models = {*entry.eval_models, *(relabelling.models_after(entry.eval_models))}
+            entry = replace(entry, curves=tuple(curves.values()), eval_models=tuple(sorted(models)))
+        return entry
+
+    @cached_property
+    def by_curve(self) -> dict[Curve, list[Publication]]:
+        index = defaultdict(list)
+        for position, entry in enumerate(self.entries):
+            for edition in entry.curves if entry.run not in self.void_runs else ():
+                index[edition.curve].append(Publication(edition, entry, position))
+        return index
 
 
 class Ledger:
-    def __init__(self, entries: Sequence[Entry], part_of: "Ledger | None" = None) -> None:
-        self.entries = entries
-        # A site asks for the ledger before each of its runs, and they all share one index.
-        self._by_curve: dict[Curve, list[Publication]] = part_of._by_curve if part_of else _by_curve(entries)
+    """Answers what is official. `before` and `recorded_before` give ledgers that answer for the past."""
+
+    def __init__(self, lines: Iterable[Entry] | _Index) -> None:
+        self._index = lines if isinstance(lines, _Index) else _Index(lines)
+        self.entries: Sequence[Entry] = self._index.entries  # all of them, in the order of recording
+        self.void_runs = self._index.void_runs
+        self._histories: dict[Curve, list[Publication]] = {}
 
     @cached_property
     def live(self) -> list[Entry]:
-        """The publishing entries that no undo has withdrawn, oldest first."""
-        undone_at = {entry.run: index for index, entry in enumerate(self.entries) if entry.action == "undo"}
-        return [entry for index, entry in enumerate(self.entries) if index > undone_at.get(entry.run, -1)]
+        """Lists the publishing entries that count, oldest first: those of runs that are neither withdrawn nor void."""
+        return [
+            entry
+            for position, entry in enumerate(self.entries)
+            if entry.action == "publish" and entry.run not in self.void_runs and self._counts(position)
+        ]
 
     @cached_property
     def official_runs(self) -> dict[str, Entry]:
-        """Each official run's newest entry."""
+        """Gives the newest entry of each run that has one. Ask `publishes` whether a run in hand is official."""
         return {entry.run: entry for entry in self.live}
 
-    def covers(self, points: Iterable[Point]) -> bool:
-        """Whether the attempts that hold these points were published. A later attempt is not until it is promoted."""
-        runs = self.official_runs
-        return all(point.run in runs and point.attempt in runs[point.run].attempts for point in points)
+    def publications_of(self, run_id: str) -> list[Entry]:
+        """Lists the run's entries that no undo has withdrawn, even while it is void."""
+        return [self.entries[position] for position in self._index.live_by_run.get(run_id, ())]
 
-    def before(self, run_ids: Iterable[str]) -> "Ledger":
-        """The ledger as it stood before any of these runs became official, which is all of it while none is."""
-        wanted = set(run_ids)
-        first = next((entry for entry in self.live if entry.run in wanted), None)
-        if first is None:
-            return self
-        earlier = self.entries[: next(index for index, entry in enumerate(self.entries) if entry is first)]
-        return Ledger([entry for entry in earlier if entry.run not in wanted], part_of=self)
+    def published_attempts(self, run: Run) -> set[int]:
+        """Numbers the run's attempts that are official. A later attempt is not until it is promoted."""
+        entries = [] if run.id in self.void_runs else self.publications_of(run.id)
+        return {one.attempt for one in run.attempts if any(entry.is_bound_to(one) for entry in entries)}
+
+    def publishes(self, run: Run) -> bool:
+        """Tells whether all of the run is official."""
+        return 0 < len(self.published_attempts(run)) == len(run.attempts)
+
+    def relabellings(self, run_id: str) -> Sequence[Relabelling]:
+        return self._index.relabellings.get(run_id, ())
 
     def repeats(self, entry: Entry) -> bool:
-        """Whether `entry` would only publish again what its run's newest entry has."""
-        last = self.official_runs.get(entry.run)
-        return bool(
-            last and (last.attempts, last.date, set(last.curves)) == (entry.attempts, entry.date, set(entry.curves))
-        )
+        """Tells whether a new entry would only publish again what one of its run's entries has."""
+
+        def content(one: Entry) -> object:
+            return one.attempts, one.date, set(one.curves)
+
+        return content(self._index.relabelled(entry)) in map(content, self.publications_of(entry.run))
+
+    def before(self, run_ids: Iterable[str]) -> "Ledger":
+        """Gives the ledger as it stood when these runs were published, which is all of it while none is."""
+        official = {run_id for run_id in run_ids if run_id in self._index.live_by_run}
+        return _BeforeRuns(self._index, official) if official else self
+
+    def recorded_before(self, moment: datetime) -> "Ledger":
+        """Gives the ledger as it was at that moment. Void runs and new labels are as they are now."""
+        return _BeforeMoment(self._index, moment)
 
     def curves(self, as_of: Date | None = None) -> list[Curve]:
         return sorted(curve for curve, first in self._first_dates.items() if not as_of or first <= as_of)
 
     def history(self, curve: Curve) -> list[Publication]:
-        """The curve's publications, oldest first. On one date a later entry wins, but a snapshot beats a history."""
-        found = self._live_publications(curve)
-        snapshots = {one.edition.date for one in found if one.edition.response == "snapshot"}
-        return sorted(
-            found, key=lambda p: (p.edition.date, p.edition.response != "history" or p.edition.date not in snapshots)
-        )
+        """Lists the curve's publications by date, and those of one date in the order of recording."""
+        if curve not in self._histories:
+            self._histories[curve] = self._history(curve)
+        return self._histories[curve]
 
     def current(self, curve: Curve, as_of: Date | None = None) -> list[Publication]:
-        """What makes up the curve at a date: its latest whole publication, then those that extend it."""
-        return current_of([found for found in self.history(curve) if not as_of or found.edition.date <= as_of])
+        """Lists what makes up the curve at a date: its latest whole publication, then those that extend it."""
+        history = self.history(curve)
+        return current_of([found for found in history if found.edition.date <= as_of] if as_of else history)
 
-    def _live_publications(self, curve: Curve) -> list[Publication]:
-        return [found for found in self._by_curve.get(curve, ()) if id(found.entry) in self._live_ids]
+    def _counts(self, position: int) -> bool:
+        return position not in self._index.withdrawn_by
 
-    @cached_property
-    def _live_ids(self) -> set[int]:
-        return set(map(id, self.live))
+    def _history(self, curve: Curve) -> list[Publication]:
+        return self._ordered(curve, self._counts)
+
+    def _ordered(self, curve: Curve, counts: Callable[[int], bool]) -> list[Publication]:
+        found = [one for one in self._index.by_curve.get(curve, ()) if counts(one.position)]
+        snapshot_dates = {one.edition.date for one in found if one.edition.response == "snapshot"}
+
+        def order(publication: Publication) -> tuple[Date, bool, int]:
+            # A history lacks the images, so on one date it yields to a snapshot.
+            edition = publication.edition
+            yields = edition.response == "history" and edition.date in snapshot_dates
+            return edition.date, not yields, publication.position
+
+        return sorted(found, key=order)
 
     @cached_property
     def _first_dates(self) -> dict[Curve, Date]:
-        dates = {curve: [one.edition.date for one in self._live_publications(curve)] for curve in self._by_curve}
-        return {curve: min(days) for curve, days in dates.items() if days}
+        return {curve: history[0].edition.date for curve in self._index.by_curve if (history := self.history(curve))}
+
+
+class _BeforeMoment(Ledger):
+    def __init__(self, index: _Index, moment: datetime) -> None:
+        super().__init__(index)
+        self._moment = moment
+
+    def _counts(self, position: int) -> bool:
+        undo = self._index.withdrawn_by.get(position)
+        was_withdrawn = undo is not None and self.entries[undo].recorded_at < self._moment
+        return self.entries[position].recorded_at < self._moment and not was_withdrawn
+
+
+class _BeforeRuns(Ledger):
+    """Holds what is dated before the runs' publication. That includes what was backfilled or withdrawn afterwards."""
+
+    def __init__(self, index: _Index, run_ids: set[str]) -> None:
+        super().__init__(index)
+        self._run_ids = run_ids
+        self._published = {index.live_by_run[run_id][-1] for run_id in run_ids}
+        self._first = min(self._published)
+        self._limit = min(map(self._order_of, self._published))
+
+    def _order_of(self, position: int) -> tuple[Date, int]:
+        entry = self.entries[position]
+        return entry.date or entry.recorded_at.date(), position
+
+    def _stood(self, position: int) -> bool:
+        undo = self._index.withdrawn_by.get(position)
+        return undo is None or position < self._first < undo
+
+    def _counts(self, position: int) -> bool:
+        is_other = self.entries[position].run not in self._run_ids
+        return is_other and self._stood(position) and self._order_of(position) < self._limit
+
+    def _history(self, curve: Curve) -> list[Publication]:
+        history = self._ordered(curve, self._stood)
+        newest_own = {one.position: index for index, one in enumerate(history) if one.position in self._published}
+        if newest_own:
+            earlier = history[: min(newest_own.values())]
+        else:
+            earlier = [one for one in history if (one.edition.date, one.position) < self._limit]
+        return [one for one in earlier if one.entry.run not in self._run_ids]
 
 
 def current_of(history: Sequence[Publication]) -> list[Publication]:
@@ -146,9 +213,13 @@ def current_of(history: Sequence[Publication]) -> list[Publication]:
     return list(history[start:])
 
 
-def _by_curve(entries: Iterable[Entry]) -> dict[Curve, list[Publication]]:
-    index = defaultdict(list)
-    for entry in entries:
-        for edition in entry.curves:
-            index[edition.curve].append(Publication(edition, entry))
-    return index
+def _in_order_of_recording(lines: Iterable[Entry]) -> list[Entry]:
+    ordered: list[Entry] = []
+    for _, group in groupby(sorted(lines, key=attrgetter("recorded_at")), key=attrgetter("recorded_at")):
+        tied = list(group)
+        # Only the lines tell the order within one second of version 1. A merge may also double a line.
+        if len(tied) > 1 and any(entry.format_version > 1 for entry in tied):
+            by_content = {(entry.action in ("undo", "void"), msgspec.json.encode(entry)): entry for entry in tied}
+            tied = [by_content[key] for key in sorted(by_content)]
+        ordered += tied
+    return ordered

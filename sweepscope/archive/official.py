@@ -6,7 +6,8 @@ from datetime import date as Date
 
 from msgspec.structs import replace
 
-from sweepscope.archive.ledger import Entry, Ledger, Publication, current_of
+from sweepscope.archive.entries import Entry
+from sweepscope.archive.ledger import Ledger, Publication, current_of
 from sweepscope.archive.store import Archive
 from sweepscope.records.model import Curve, Eval, JobCount, Point
 from sweepscope.records.runs import merged_points
@@ -19,27 +20,32 @@ class Official:
     def __init__(self, archive: Archive, ledger: Ledger | None = None) -> None:
         self.archive = archive
         self.ledger = ledger or archive.ledger()
-        self._by_curve: dict[tuple[str, tuple[int, ...]], dict[Curve, list[Point]]] = {}
+        self._by_curve: dict[int, dict[Curve, list[Point]]] = {}  # by the position of the entry
 
     def series(self, curves: Iterable[Curve] | None = None, as_of: Date | None = None) -> list[Series]:
-        """Those of `curves`, or of all curves, that are official at the date, or now."""
+        """Loads those of `curves`, or of all curves, that are official at the date, or now."""
         chains = (self.ledger.current(curve, as_of) for curve in (self.ledger.curves() if curves is None else curves))
-        return [self._series(chain) for chain in chains if chain]
+        return list(self.archive.each_readable(filter(None, chains), self._series))
+
+    def version(self, curve: Curve, number: int) -> Series:
+        """Loads the curve as it stood after one of its publications, by its index in `ledger.history(curve)`."""
+        return self._series(current_of(self.ledger.history(curve)[: number + 1]))
 
     def history(self, curve: Curve) -> list[tuple[Entry, Series]]:
-        """The curve as it stood after each of its publications, oldest first."""
+        """Loads the curve as it stood after each of its publications, oldest first."""
         publications = self.ledger.history(curve)
-        versions = []
-        for count, publication in enumerate(publications, 1):
-            versions.append((publication.entry, self._series(current_of(publications[:count]))))
+
+        def load(number: int) -> tuple[Entry, Series]:
             self._by_curve.clear()  # a long history would otherwise hold every run in memory
-        return versions
+            return publications[number].entry, self._series(current_of(publications[: number + 1]))
+
+        return list(self.archive.each_readable(range(len(publications)), load))
 
     def eval_models(self) -> list[str]:
         return sorted({model for entry in self.ledger.live for model in entry.eval_models})
 
     def evals(self, models: Iterable[str] | None = None, as_of: Date | None = None) -> list[Eval]:
-        """For each setup and task, the scores of its newest date; on a tie, those of the later entry."""
+        """Gives the scores of each setup and task at its newest date; on a tie, those of the later entry."""
         standing = []
         for by_date in self.eval_history(models).values():
             if days := [day for day in by_date if not as_of or day <= as_of]:
@@ -47,12 +53,13 @@ class Official:
         return standing
 
     def eval_history(self, models: Iterable[str] | None = None) -> dict[tuple[Curve, str], dict[Date, list[Eval]]]:
-        """For each setup and task, the scores of each date. Of two entries with one date, the later stands."""
+        """Gives the scores of each setup and task by date. Of two entries with one date, the later stands."""
         wanted = set(self.eval_models() if models is None else models)
         history: dict[tuple[Curve, str], dict[Date, list[Eval]]] = defaultdict(dict)
-        for entry in self.ledger.live:
+        entries = [entry for entry in self.ledger.live if wanted.intersection(entry.eval_models)]
+        for entry, evals in self.archive.each_readable(entries, lambda one: (one, self.archive.published_evals(one))):
             published = defaultdict(list)
-            for result in self.archive.evals(entry.run, entry.attempts) if wanted & set(entry.eval_models) else ():
+            for result in evals:
                 if result.curve.model in wanted:
                     day = result.date or entry.date or Date.min
                     published[result.curve, result.task, day].append(replace(result, date=day))
@@ -62,7 +69,9 @@ class Official:
 
     def job_counts(self) -> list[JobCount]:
         entries = [entry for entry in self.ledger.official_runs.values() if entry.job_counts]
-        return [count for entry in entries for count in self.archive.run(entry.run, entry.attempts).job_counts]
+        return [
+            count for run in self.archive.each_readable(entries, self.archive.published) for count in run.job_counts
+        ]
 
     def _series(self, chain: Sequence[Publication]) -> Series:
         edition, entry = chain[-1].edition, chain[-1].entry
@@ -70,11 +79,12 @@ class Official:
 
     def _points(self, publication: Publication) -> list[Point]:
         edition, entry = publication.edition, publication.entry
-        key = (entry.run, entry.attempts)
-        if key not in self._by_curve:
+        if publication.position not in self._by_curve:
             by_curve = defaultdict(list)
-            for point in self.archive.run(*key).points:
+            for point in self.archive.published(entry).points:
                 by_curve[point.curve].append(point)
-            self._by_curve[key] = by_curve
-        covered = filter(edition.covers, self._by_curve[key][edition.curve])
+            self._by_curve[publication.position] = by_curve
+        covered = list(filter(edition.covers, self._by_curve[publication.position][edition.curve]))
+        if not covered:
+            raise self.archive.unpublishable(entry, f"it holds no point of {edition.curve.title}")
         return [point if point.date else replace(point, date=edition.date) for point in covered]

@@ -1,14 +1,14 @@
 """Finds the series that a question asks for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
-from functools import cache
 
-from sweepscope.archive.ledger import Publication
+from sweepscope.archive.ledger import Ledger
 from sweepscope.archive.official import Official
 from sweepscope.archive.store import Archive
-from sweepscope.records.series import Series, all_series
+from sweepscope.records.runs import Run
+from sweepscope.records.series import Series, all_series, newest_series
 from sweepscope.review.selection import Selection
 from sweepscope.support.terminal import progress
 
@@ -22,25 +22,42 @@ def selected_series(
     as_of: date | None = None,
     current: bool = False,
 ) -> list[Series]:
-    """From the named runs or all of them; with `official` or `as_of`, only what the ledger publishes."""
+    """Finds series in the named runs or in all; with `official` or `as_of`, only what the ledger publishes."""
     ledger = archive.ledger()
-    if not official and not as_of:
-        current_publications = cache(ledger.current)
-        found = selection.apply(_stored_series(archive, selection, run_ids or archive.run_ids()))
-        marked = (_marked(one, ledger.covers(one.points), current_publications(one.curve)) for one in found)
-        return [one for one in marked if not (current and one.replaced)]
-    series = Official(archive, ledger).series(filter(selection.admits, ledger.curves()), as_of)
     for run_id in run_ids:
         archive.attempts(run_id)  # an unknown id is an error, not an empty answer
-    return selection.apply([one.where(lambda point: point.run in run_ids) for one in series] if run_ids else series)
+    if official or as_of:
+        series = Official(archive, ledger).series(filter(selection.admits, ledger.curves()), as_of)
+        return selection.apply([one.where(lambda point: point.run in run_ids) for one in series] if run_ids else series)
+
+    def read(run_id: str) -> list[Series]:
+        if not any(map(selection.admits_model, archive.models(run_id))):
+            return []
+        run = archive.run(run_id)
+        return selection.apply(_with_standing(ledger, run, all_series(run)))
+
+    wanted = progress(list(dict.fromkeys(run_ids or archive.run_ids())), "Reading runs")
+    return [one for found in archive.each_readable(wanted, read) for one in found if not (current and one.replaced)]
 
 
-def _stored_series(archive: Archive, selection: Selection, run_ids: Sequence[str]) -> Iterator[Series]:
-    for run_id in progress(list(dict.fromkeys(run_ids)), "Reading runs"):
-        if any(selection.admits_model(key) for one in archive.attempts(run_id) for key in one.summary.models):
-            yield from all_series(archive.run(run_id))
+def run_series(ledger: Ledger, run: Run) -> list[Series]:
+    """Gives each of the run's curves once, marked as official or replaced."""
+    return _with_standing(ledger, run, newest_series(run))
 
 
-def _marked(series: Series, was_published: bool, current_publications: Sequence[Publication]) -> Series:
-    stands = any(one.entry.run == series.run and one.edition.covers(series.points[0]) for one in current_publications)
-    return replace(series, official=was_published, replaced=was_published and bool(current_publications) and not stands)
+def _with_standing(ledger: Ledger, run: Run, series: Sequence[Series]) -> list[Series]:
+    """Decides what is official: a series whose points are all of attempts that the ledger published, as they are."""
+    published = ledger.published_attempts(run)
+    marked = []
+    for one in series:
+        attempts = {point.attempt for point in one.points}
+        is_official = attempts <= published
+        current = ledger.current(one.curve) if is_official else []
+        stands = any(
+            found.entry.run == run.id
+            and attempts.issubset(found.entry.attempts)
+            and found.edition.covers(one.points[0])
+            for found in current
+        )
+        marked.append(replace(one, official=is_official, replaced=bool(current) and not stands))
+    return marked

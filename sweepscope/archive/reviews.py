@@ -15,6 +15,13 @@ from sweepscope.review.evals import PassMarks, compare_eval
 from sweepscope.review.review import Review
 
 
+def baseline_of(archive: Archive, runs: Sequence[Run]) -> Official:
+    """Gives the official results of today or, for official runs, those that stood when they were published."""
+    ledger = archive.ledger()
+    # A damaged baseline must be an error: passed over, it would make any run `new`.
+    return Official(Archive(archive.root), ledger.before(run.id for run in runs if ledger.publishes(run)))
+
+
 def review_runs(
     archive: Archive,
     run_ids: Sequence[str],
@@ -23,7 +30,7 @@ def review_runs(
     bands: Mapping[str, float] | None = None,
     expectations: Expectations | None = None,
 ) -> Review:
-    """Against the runs named or else the baseline: the official curves, as they were before these runs joined them."""
+    """Reviews archived runs against the runs named, or else against their baseline."""
     runs = [archive.run(run_id) for run_id in dict.fromkeys(run_ids)]
     return review(archive, runs, against, bands=bands, expectations=expectations)
 
@@ -37,7 +44,7 @@ def review(
     expectations: Expectations | None = None,
     official: Official | None = None,
 ) -> Review:
-    """For runs already in hand, archived or not. Where several measure one point, the last stands."""
+    """Reviews runs that are in hand, archived or not. Where several measure one variant of a point, the last stands."""
     settings = archive.settings()
     marks = PassMarks(settings.pass_marks)
     candidate = combine(",".join(run.id for run in runs), runs)
@@ -46,7 +53,7 @@ def review(
         other = combine(",".join(against), [archive.run(run_id) for run_id in against])
         earlier, earlier_evals = newest_series(other), other.evals
     else:
-        official = official or Official(archive, archive.ledger().before(run.id for run in runs))
+        official = official or baseline_of(archive, runs)
         earlier = official.series(series.curve for series in measured)
         earlier_evals = official.evals({result.curve.model for result in candidate.evals}) if candidate.evals else []
     baseline, extends = {series.curve: series for series in earlier}, all(run.append_only for run in runs)
@@ -60,5 +67,5 @@ def review(
             (compare_eval(result, earlier_evals, marks) for result in candidate.evals),
             key=lambda one: (one.pass_status != "fail", not one.is_bad),
         ),
-        [audit(run, replace(expectations or Expectations(), marks=marks)) for run in runs],
+        [audit(run, replace(expectations or Expectations(), marks=marks, bands=settings.bands)) for run in runs],
     )

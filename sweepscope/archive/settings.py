@@ -13,6 +13,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     notice: str = ""  # shown above every page, to say what the archive holds
     sample: bool = False
+    publish_logs: bool = False  # whether the site and reports show the end of a failed job's log
     github_repository: str | None = None
     github_api_url: str | None = None
     bands: dict[str, Width | dict[str, Width]] = {}  # by name, or by hardware and then by name

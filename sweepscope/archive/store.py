@@ -2,36 +2,41 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
-from difflib import get_close_matches
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
-from msgspec.structs import replace
-
-from sweepscope.archive.ledger import Entry, Ledger
+from sweepscope.archive import files
+from sweepscope.archive.entries import Entry
+from sweepscope.archive.files import POINTS_FILE, RESTORE, RUN_FILE, DamageError
+from sweepscope.archive.ledger import Ledger
 from sweepscope.archive.settings import Settings
 from sweepscope.catalog.hardware import HardwareTable, hardware_table
-from sweepscope.records.model import Eval, JobCount, Point
-from sweepscope.records.provenance import FORMAT_VERSION, Attempt, Summary
+from sweepscope.records.model import Eval
+from sweepscope.records.provenance import Attempt, Summary
 from sweepscope.records.runs import Run, merged_evals, merged_points, summarise
 from sweepscope.support.errors import InputError
+from sweepscope.support.spelling import closest
 from sweepscope.support.toml import read_toml
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 ARCHIVE_VARIABLE = "SWEEPSCOPE_ARCHIVE"
-RUN_FILE, POINTS_FILE, EVALS_FILE, JOB_COUNTS_FILE = "run.json", "points.jsonl", "evals.jsonl", "job-counts.jsonl"
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
-# Begins at the underscore, which is much rarer than a quote and so much quicker to scan a long ledger for.
-_VERSION = re.compile(rb'_version"(?<="format_version"):\s*(\d+)')
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_ATTEMPT_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 
 
 class UnknownRunError(InputError):
     pass
+
+
+class VoidRunError(InputError):
+    def __init__(self, entry: Entry) -> None:
+        super().__init__(
+            f"run {entry.run} is void since {entry.recorded_at.date()}: {entry.reason}. "
+            f"`sweepscope archive void {entry.run} --undo` restores it"
+        )
 
 
 def checked_run_id(run_id: str) -> str:
@@ -44,11 +49,17 @@ def checked_run_id(run_id: str) -> str:
 
 
 class Archive:
-    def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
+    """Reads the runs in a folder. With `on_damage`, a question about many runs reports a damaged one and goes on."""
+
+    def __init__(
+        self, root: str | os.PathLike[str] | None = None, on_damage: Callable[[DamageError], object] | None = None
+    ) -> None:
         self.root = Path(root or os.environ.get(ARCHIVE_VARIABLE) or "data").expanduser()
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root}: an archive is a folder, and this is a file")
         self.ledger_path = self.root / "ledger.jsonl"
+        self._on_damage = on_damage
+        self._reported: set[str] = set()
 
     def settings(self) -> Settings:
         return read_toml(self.root / "settings.toml", Settings)
@@ -57,56 +68,130 @@ class Archive:
         return hardware_table(self.root / "hardware.toml")
 
     def ledger(self) -> Ledger:
-        return _ledger(self.ledger_path, _stamp(self.ledger_path)) if self.ledger_path.exists() else Ledger([])
+        ledger, cut_line = files.read_ledger(self.ledger_path)
+        if cut_line:
+            self._report(cut_line)
+        return ledger
 
     def run_ids(self) -> list[str]:
-        return sorted(name for name in _names_in(self.root / "runs") if self.has(name))
+        """Lists the runs that are not void."""
+        void = self.ledger().void_runs
+        return [run_id for run_id in self.stored_ids() if run_id not in void]
+
+    def stored_ids(self) -> list[str]:
+        return sorted(name for name in names_in(self.root / "runs") if self.has(name))
 
     def has(self, run_id: str) -> bool:
+        """Tells whether the run's folder holds an attempt, void or not."""
         return bool(self.attempt_numbers(run_id))
 
     def folder(self, run_id: str, attempt: int) -> Path:
         return self.root / "runs" / checked_run_id(run_id) / str(attempt)
 
     def attempt_numbers(self, run_id: str) -> list[int]:
-        names = _names_in(self.root / "runs" / run_id) if _RUN_ID.fullmatch(run_id) else []
-        return sorted(int(name) for name in names if name.isascii() and name.isdigit())
+        """Numbers the run's attempts. A folder with neither provenance nor points is only a leftover."""
+        if not _RUN_ID.fullmatch(run_id):
+            return []
+        folder = self.root / "runs" / run_id
+        numbered = filter(_ATTEMPT_NUMBER.fullmatch, names_in(folder))
+        return sorted(int(name) for name in numbered if {RUN_FILE, POINTS_FILE} & set(names_in(folder / name)))
 
     def attempts(self, run_id: str, numbers: Iterable[int] | None = None) -> list[Attempt]:
-        if not (present := self.attempt_numbers(run_id)):
-            close = get_close_matches(run_id[:100], _names_in(self.root / "runs"), n=1)
-            hint = f"did you mean {close[0]}?" if close else "`sweepscope runs` lists those that are"
-            raise UnknownRunError(f"run {run_id[:120]!r} is not in the archive {self.root}; {hint}")
-        return [_attempt(self.folder(run_id, number) / RUN_FILE) for number in numbers or present]
+        self.refuse_void(run_id)
+        return self.stored_attempts(run_id, numbers)
 
     def run(self, run_id: str, numbers: Iterable[int] | None = None) -> Run:
-        """The run, from all its attempts or from those numbered."""
-        attempts = self.attempts(run_id, numbers)
-        return combine(run_id, [self._alone(run_id, attempt) for attempt in attempts])
+        """Loads the run, from all its attempts or from those numbered."""
+        return self.relabelled(run_id, [self.stored(attempt) for attempt in self.attempts(run_id, numbers)])
 
     def summary(self, run_id: str, attempts: Sequence[Attempt]) -> Summary:
-        if len(attempts) == 1:
+        if len(attempts) == 1 and not self.ledger().relabellings(run_id):
             return attempts[0].summary
         run = self.run(run_id)
         return summarise(run.points, run.evals)
 
-    def evals(self, run_id: str, numbers: Iterable[int] | None = None) -> list[Eval]:
-        """The run's evals, without the cost of its points."""
-        folders = [self.folder(run_id, attempt.attempt) for attempt in self.attempts(run_id, numbers)]
-        return merged_evals([_placed(folder / EVALS_FILE, Eval) for folder in folders])
+    def models(self, run_id: str) -> set[str]:
+        """Names the models that the run may hold, without opening its points."""
+        models = {model for attempt in self.attempts(run_id) for model in attempt.summary.models}
+        for relabelling in self.ledger().relabellings(run_id):
+            models |= relabelling.models_after(models)
+        return models
 
-    def _alone(self, run_id: str, attempt: Attempt) -> Run:
-        folder = self.folder(run_id, attempt.attempt)
-        points = _points(folder / POINTS_FILE, _stamp(folder / POINTS_FILE))
-        evals = _placed(folder / EVALS_FILE, Eval) if attempt.summary.evals else []
-        if (len(points), len(evals)) != (attempt.summary.points, attempt.summary.evals):
-            raise InputError(f"{folder}: holds other records than its {RUN_FILE} counts; restore it from git")
-        counts = folder / JOB_COUNTS_FILE
-        return Run(run_id, points, evals, _lines(counts, JobCount) if counts.exists() else [], [attempt])
+    def published(self, entry: Entry) -> Run:
+        """Loads exactly what a ledger entry published, or raises DamageError."""
+        return self.relabelled(entry.run, [self.stored(attempt) for attempt in self.attempts_behind(entry)])
+
+    def published_evals(self, entry: Entry) -> Sequence[Eval]:
+        """Loads the evals that an entry published, without the cost of the points."""
+        folders = [(self.folder(entry.run, one.attempt), one) for one in self.attempts_behind(entry)]
+        return self.relabelled(entry.run, [Run(entry.run, (), files.read_evals(*one)) for one in folders]).evals
+
+    def attempts_behind(self, entry: Entry) -> list[Attempt]:
+        """Reads the attempts that an entry published, and makes sure that they are the same."""
+        if missing := set(entry.attempts) - set(self.attempt_numbers(entry.run)):
+            raise self.unpublishable(entry, f"attempt {min(missing)} is missing")
+        attempts = self.stored_attempts(entry.run, entry.attempts)
+        if other := [attempt.attempt for attempt in attempts if not entry.is_bound_to(attempt)]:
+            raise self.unpublishable(entry, f"attempt {other[0]} holds other content than was published")
+        return attempts
+
+    def unpublishable(self, entry: Entry, problem: str) -> DamageError:
+        """Words the damage of a run that the ledger still makes official."""
+        repair = f"{RESTORE}, or withdraw it with `sweepscope promote {entry.run} --undo`"
+        return DamageError(self.root / "runs" / entry.run, f"the ledger makes it official, but {problem}", repair)
+
+    def stored_attempts(self, run_id: str, numbers: Iterable[int] | None = None) -> list[Attempt]:
+        """Reads the run's provenance, even where it is void."""
+        if not (present := self.attempt_numbers(run_id)):
+            if entries := self.ledger().publications_of(run_id):
+                raise self.unpublishable(entries[-1], "its folder is missing")
+            close = closest(run_id, self.stored_ids())
+            hint = f"did you mean {close}?" if close else "`sweepscope runs` lists those that are"
+            raise UnknownRunError(f"run {run_id[:120]!r} is not in the archive {self.root}; {hint}")
+        return [files.read_attempt(self.folder(run_id, number)) for number in numbers or present]
+
+    def stored(self, attempt: Attempt) -> Run:
+        """Loads one attempt as its files have it, before any relabelling."""
+        folder = self.folder(attempt.run, attempt.attempt)
+        points, evals = files.read_points(folder, attempt), files.read_evals(folder, attempt)
+        return Run(attempt.run, points, evals, files.read_job_counts(folder, attempt), [attempt])
+
+    def relabelled(self, run_id: str, stored: Sequence[Run]) -> Run:
+        """Makes one run of stored attempts, under the labels that the ledger gives it."""
+        for relabelling in self.ledger().relabellings(run_id):
+            stored = [relabelling.run(one) for one in stored]
+        return combine(run_id, stored)
+
+    def refuse_void(self, run_id: str) -> None:
+        if entry := self.ledger().void_runs.get(run_id):
+            raise VoidRunError(entry)
+
+    def each_readable(self, items: Iterable[T], read: Callable[[T], U]) -> Iterator[U]:
+        """Reads each item and reports those that are damaged. If all are, that is an error and not an empty answer."""
+        damage, has_read = [], False
+        for item in items:
+            try:
+                yield read(item)
+                has_read = True
+            except DamageError as error:
+                if not self._on_damage:
+                    raise
+                damage.append(error)
+        if damage and not has_read:
+            raise damage[0]
+        for one in damage:
+            self._report(one)
+
+    def _report(self, damage: DamageError) -> None:
+        if self._on_damage and str(damage) not in self._reported:
+            self._reported.add(str(damage))
+            self._on_damage(damage)
 
 
 def combine(run_id: str, attempts: Sequence[Run]) -> Run:
-    """One run from its attempts, oldest first."""
+    """Makes one run of its attempts, oldest first."""
+    if len(attempts) == 1 and attempts[0].id == run_id:
+        return attempts[0]
     return Run(
         run_id,
         merged_points([one.points for one in attempts]),
@@ -116,68 +201,8 @@ def combine(run_id: str, attempts: Sequence[Run]) -> Run:
     )
 
 
-def complete_lines(content: bytes) -> bytes:
-    """A ledger without the unfinished last line that a crash may have left."""
-    if content.endswith(b"\n"):
-        return content
-    whole, newline, rest = content.rpartition(b"\n")
-    try:
-        msgspec.json.decode(rest.removeprefix(_BYTE_ORDER_MARK))
-    except msgspec.DecodeError:
-        return whole + newline
-    return content
-
-
-def _names_in(folder: Path) -> list[str]:
+def names_in(folder: Path) -> list[str]:
     try:
         return os.listdir(folder)  # noqa: PTH208 - thousands of runs are listed, and only the names are needed
     except (FileNotFoundError, NotADirectoryError):
         return []
-
-
-def _stamp(path: Path) -> tuple[int, int, int]:
-    status = path.stat()
-    return status.st_ino, status.st_mtime_ns, status.st_size
-
-
-@lru_cache(maxsize=4)
-def _ledger(path: Path, _: object) -> Ledger:
-    return Ledger(_decoded(path, lambda content: _decoder(Entry).decode_lines(complete_lines(content)), versioned=True))
-
-
-def _attempt(path: Path) -> Attempt:
-    return _decoded(path, _decoder(Attempt).decode, versioned=True)
-
-
-@lru_cache(maxsize=256)
-def _points(path: Path, _: object) -> Sequence[Point]:
-    return _placed(path, Point)
-
-
-R = TypeVar("R", Point, Eval)
-
-
-def _placed(path: Path, kind: type[R]) -> list[R]:
-    run_id, attempt = path.parent.parent.name, int(path.parent.name)
-    return [replace(record, run=run_id, attempt=attempt) for record in _lines(path, kind)]
-
-
-def _lines(path: Path, kind: type[T]) -> list[T]:
-    return _decoded(path, _decoder(kind).decode_lines)
-
-
-def _decoder(kind: type[T]) -> "msgspec.json.Decoder[T]":
-    return msgspec.json.Decoder(kind)
-
-
-def _decoded(path: Path, decode: Callable[[bytes], T], *, versioned: bool = False) -> T:
-    try:
-        content = path.read_bytes().removeprefix(_BYTE_ORDER_MARK)
-        if versioned and (version := max(map(int, _VERSION.findall(content)), default=0)) > FORMAT_VERSION:
-            raise InputError(
-                f"{path}: written in archive format version {version}, which is newer than the version "
-                f"{FORMAT_VERSION} that this Sweepscope reads; upgrade Sweepscope"
-            )
-        return decode(content)
-    except (OSError, ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path}: damaged ({error}); restore it from git") from None

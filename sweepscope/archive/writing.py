@@ -1,28 +1,37 @@
-"""Writes to an archive. An attempt is built aside and appears by one rename; ledger entries are appended whole."""
+"""Writes to an archive. Every file is built aside and appears by one rename, and nothing is written unscrubbed."""
 
 import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 import msgspec
 from filelock import FileLock
+from msgspec.structs import replace
 
-from sweepscope.archive.ledger import Entry
-from sweepscope.archive.store import EVALS_FILE, JOB_COUNTS_FILE, POINTS_FILE, RUN_FILE, Archive, complete_lines
-from sweepscope.records.provenance import Attempt, SourceFile
+from sweepscope.archive.checksums import checked_lines, checksum, provenance_checksum
+from sweepscope.archive.entries import Entry
+from sweepscope.archive.files import EVALS_FILE, JOB_COUNTS_FILE, POINTS_FILE, RUN_FILE, content_of, split_cut_line
+from sweepscope.archive.scrubbing import Packed, scrubbed, scrubbed_points
+from sweepscope.archive.store import Archive, names_in
+from sweepscope.records.provenance import FORMAT_VERSION, Attempt, SourceFile
 from sweepscope.records.runs import Run
+from sweepscope.support.errors import InputError
+from sweepscope.support.secrets import scrub_text
 
 # Two branches that each promote a run must merge, and line-ending conversion must not touch the originals.
-_GIT_ATTRIBUTES = "ledger.jsonl merge=union\nruns/** -text\n"
+GIT_RULES = ("ledger.jsonl merge=union", "runs/** -text")
+SCRATCH, RECORDED, CUT_LINES = ".scratch", "recorded", "ledger.cut"
 _UNSAFE_IN_NAME = re.compile(r"[^A-Za-z0-9._+=-]|^\.")
 _LONGEST_NAME = 120
 
 
 class Transaction:
-    """Changes that take effect together when `transaction` ends without an error."""
+    """Collects changes, which take effect together when `transaction` ends without an error."""
 
     def __init__(self, archive: Archive, staging: Path) -> None:
         self._archive = archive
@@ -30,40 +39,91 @@ class Transaction:
         self._moves: list[tuple[Path, Path]] = []
         self._entries: list[Entry] = []
 
-    def add_attempt(self, attempt: Attempt, results: Run, originals: Mapping[str, str]) -> None:
-        """`originals` holds the text of each of the attempt's sources, by name."""
+    def add_attempt(self, run: Run, originals: Mapping[str, str | Packed]) -> Run:
+        """Stages a run of one attempt with the text of its sources, by name. Gives it back as it will be stored."""
+        (stated,) = run.attempts
+        self._refuse_used_id(stated)
+        points = scrubbed_points(run.points)
+        evals = [scrubbed(result) for result in run.evals]
+        counts = [scrubbed(count) for count in run.job_counts]
+        contents = {POINTS_FILE: checked_lines(points), EVALS_FILE: checked_lines(evals)}
+        if counts:
+            contents[JOB_COUNTS_FILE] = checked_lines(counts)
+        attempt = scrubbed(replace(stated, format_version=FORMAT_VERSION, checksums=None))
+        texts = [originals[source.name] for source in stated.sources]
+        sources = _with_stored_names(attempt.sources, texts)
+        for source, text in zip(sources, texts, strict=True):
+            content = text if isinstance(text, Packed) else scrub_text(text).encode(errors="replace")
+            contents[str(source.stored_as)] = content
+        attempt = replace(attempt, sources=sources, checksums={name: checksum(one) for name, one in contents.items()})
         folder = self._staging / str(len(self._moves))
-        encoder = msgspec.json.Encoder()
-        _write(folder / POINTS_FILE, encoder.encode_lines(results.points))
-        _write(folder / EVALS_FILE, encoder.encode_lines(results.evals))
-        if results.job_counts:
-            _write(folder / JOB_COUNTS_FILE, encoder.encode_lines(results.job_counts))
-        for source in attempt.sources:
-            if source.stored_as:
-                _write(folder / source.stored_as, originals[source.name].encode(errors="replace"))
-        _write(folder / RUN_FILE, msgspec.json.format(encoder.encode(attempt), indent=2) + b"\n")
+        for name, content in (contents | {RUN_FILE: run_json(attempt)}).items():
+            _write(folder / name, content)
         self._moves.append((folder, self._archive.folder(attempt.run, attempt.attempt)))
+        return Run(run.id, points, evals, counts, [attempt])
 
-    def add_entry(self, entry: Entry) -> None:
-        self._entries.append(entry)
+    def add_entry(self, entry: Entry) -> Entry:
+        """Stages a new entry. It is recorded after all that the ledger holds, even where this clock is behind."""
+        known = [*self._archive.ledger().entries[-1:], *self._entries[-1:]]
+        moment = max([datetime.now(UTC), *(one.recorded_at + timedelta(microseconds=1) for one in known)])
+        return self.copy_entry(replace(entry, recorded_at=moment))
+
+    def copy_entry(self, entry: Entry) -> Entry:
+        """Stages an entry under the time at which another archive recorded it."""
+        self._entries.append(scrubbed(entry))
+        return self._entries[-1]
+
+    def replace_file(self, path: Path, content: bytes) -> None:
+        """Replaces one file at once, by a rename."""
+        _write(self._staging / "file", content)
+        (self._staging / "file").replace(path)
 
     def commit(self) -> None:
         attributes = self._archive.root / ".gitattributes"
-        if self._moves and not attributes.exists():
-            attributes.write_text(_GIT_ATTRIBUTES)
+        if rules := missing_git_rules(self._archive):
+            self._append(attributes, "".join(f"{rule}\n" for rule in rules).encode())
         for staged, final in self._moves:
             final.parent.mkdir(parents=True, exist_ok=True)
+            if final.exists():
+                final.rename(final.with_name(f"{final.name}.leftover-{datetime.now(UTC):%Y%m%dT%H%M%S}"))
             staged.rename(final)
         if self._entries:
-            _append(self._archive.ledger_path, msgspec.json.Encoder().encode_lines(self._entries))
+            self._record_entries()
+
+    def _record_entries(self) -> None:
+        path, root = self._archive.ledger_path, self._archive.root
+        whole, remains = split_cut_line(content_of(path) if path.exists() else b"")
+        if remains:
+            self._append(root / CUT_LINES, remains + b"\n")
+        self.replace_file(path, _ended(whole) + msgspec.json.Encoder().encode_lines(self._entries))
+        (root / RECORDED).mkdir(exist_ok=True)
+        for entry in self._entries:
+            (root / RECORDED / mark_of(entry)).touch()
+
+    def _append(self, path: Path, lines: bytes) -> None:
+        self.replace_file(path, _ended(path.read_bytes() if path.exists() else b"") + lines)
+
+    def _refuse_used_id(self, attempt: Attempt) -> None:
+        run_id = attempt.run
+        if (other := self._ids.setdefault(run_id.lower(), run_id)) != run_id and not self._is_exact_folder(run_id):
+            raise InputError(f"run {other} exists, and some disks cannot tell {run_id} from it; use another id")
+        for entry in self._archive.ledger().publications_of(run_id):
+            if attempt.attempt in entry.attempts and not entry.is_bound_to(attempt):
+                raise self._archive.unpublishable(entry, "it is missing, and other content cannot take its place")
+
+    def _is_exact_folder(self, run_id: str) -> bool:
+        return run_id in names_in(self._archive.root / "runs")
+
+    @cached_property
+    def _ids(self) -> dict[str, str]:
+        return {name.lower(): name for name in names_in(self._archive.root / "runs")}
 
 
 @contextmanager
 def transaction(archive: Archive) -> Iterator[Transaction]:
     """Holds the archive's lock, so that what the caller reads stays true until its changes are in."""
-    scratch = archive.root / ".scratch"
-    scratch.mkdir(parents=True, exist_ok=True)
-    (scratch / ".gitignore").write_text("*\n")
+    scratch = archive.root / SCRATCH
+    _write(scratch / ".gitignore", b"*\n", durably=False)
     with FileLock(scratch / "lock"):
         staging = scratch / "staging"
         shutil.rmtree(staging, ignore_errors=True)  # left by a writer that was killed
@@ -75,36 +135,52 @@ def transaction(archive: Archive) -> Iterator[Transaction]:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def with_stored_names(sources: Sequence[SourceFile]) -> tuple[SourceFile, ...]:
+def missing_git_rules(archive: Archive) -> list[str]:
+    path = archive.root / ".gitattributes"
+    lines = content_of(path).decode(errors="replace").splitlines() if path.exists() else []
+    present = {" ".join(line.split()) for line in lines}
+    return [rule for rule in GIT_RULES if rule not in present]
+
+
+def mark_of(entry: Entry) -> str:
+    """Names the empty file that vouches for an entry, so that a line which the ledger loses is missed."""
+    return f"{entry.recorded_at.astimezone(UTC):%Y%m%dT%H%M%S.%f}-{entry.run}-{entry.action}"
+
+
+def run_json(attempt: Attempt) -> bytes:
+    """Encodes the provenance, with a checksum of its own where it has those of the other files."""
+    stated = msgspec.json.decode(msgspec.json.encode(attempt))
+    if "checksums" in stated:
+        stated["checksums"][RUN_FILE] = provenance_checksum(stated)
+    return msgspec.json.format(msgspec.json.encode(stated), indent=2) + b"\n"
+
+
+def _with_stored_names(sources: Sequence[SourceFile], texts: Sequence[str | Packed]) -> tuple[SourceFile, ...]:
     """Gives each source a place in originals/ that is its own and is safe on every file system."""
     taken: set[str] = set()
     placed: list[SourceFile] = []
-    for source in sources:
-        flat = "--".join(PurePosixPath(source.name.removesuffix(".gz")).parts)
-        name = _UNSAFE_IN_NAME.sub("_", flat[-_LONGEST_NAME:])
+    for source, text in zip(sources, texts, strict=True):
+        flat = "--".join(PurePosixPath(re.sub(r"(\.gz)+$", "", source.name)).parts)
+        name = _UNSAFE_IN_NAME.sub("_", flat[-_LONGEST_NAME:]) + (".gz" if isinstance(text, bytes) else "")
         while name.lower() in taken:
             name = f"{len(placed)}-{name}"
         taken.add(name.lower())
-        placed.append(msgspec.structs.replace(source, stored_as=f"originals/{name}"))
+        placed.append(replace(source, stored_as=f"originals/{name}"))
     return tuple(placed)
 
 
-def _write(path: Path, content: bytes) -> None:
+def _ended(content: bytes) -> bytes:
+    return content + b"\n" if content and not content.endswith(b"\n") else content
+
+
+def _write(path: Path, content: bytes, *, durably: bool = True) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def _append(path: Path, lines: bytes) -> None:
-    with path.open("a+b") as file:
-        file.seek(max(file.tell() - 1, 0))
-        if file.read(1) not in (b"", b"\n"):
-            file.seek(0)
-            intact = complete_lines(file.read())
-            file.truncate(len(intact))
-            lines = lines if not intact or intact.endswith(b"\n") else b"\n" + lines
-        file.write(lines)
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        with path.open("wb") as file:
+            file.write(content)
+            file.flush()
+            if durably:
+                os.fsync(file.fileno())
+    except OSError as error:
+        # A full disk names no file by itself.
+        raise OSError(error.errno, error.strerror, str(path)) from None

@@ -23,6 +23,7 @@ _VERBS: dict[str, str] = {
     "fetch": "sweepscope.commands.fetch:command",
     "runs": "sweepscope.commands.runs:command",
     "points": "sweepscope.commands.points:command",
+    "archive": "sweepscope.commands.archive:command",
     # review
     "audit": "sweepscope.commands.audit:command",
     "compare": "sweepscope.commands.compare:command",

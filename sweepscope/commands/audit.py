@@ -36,13 +36,14 @@ def expectation_options(function: Callable[..., None]) -> Callable[..., None]:
 def expectations(
     archive: Archive, specs: tuple[str, ...], config_keys: tuple[str, ...], require_evals: bool, commit: str | None
 ) -> Expectations:
-    marks = PassMarks(archive.settings().pass_marks)
+    settings = archive.settings()
+    marks = PassMarks(settings.pass_marks)
     if not specs and not config_keys:
-        return Expectations((), require_evals, commit, marks)
+        return Expectations((), require_evals, commit, marks, settings.bands)
     # The config model takes longer to load than most audits take to run.
     from sweepscope.jobs.plans import planned_from
 
-    return Expectations(planned_from(specs, config_keys), require_evals, commit, marks)
+    return Expectations(planned_from(specs, config_keys), require_evals, commit, marks, settings.bands)
 
 
 @verb("audit", "sweepscope audit pr-2170 --recipe recipes/disagg.yaml --require-evals --commit 843c625")

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from sweepscope.archive.promotion import publication_warnings
 from sweepscope.archive.store import Archive, checked_run_id
 from sweepscope.commands.options import archive_option, date_option
 from sweepscope.ingest.filenames import NamePattern
@@ -15,9 +16,7 @@ from sweepscope.publish.text.import_summary import import_warnings, left_out_lin
 from sweepscope.publish.text.links import run_link
 from sweepscope.records.facts import parse_assignments
 from sweepscope.records.provenance import LeftOut, Provenance
-from sweepscope.support.dates import now
 from sweepscope.support.errors import InputError
-from sweepscope.support.secrets import scrub_json
 from sweepscope.support.terminal import notice, progress, verb
 
 
@@ -61,7 +60,7 @@ def command(
             found = read_results(sources, hints)
             left_out.extend(found.left_out)
             if not found.is_empty:
-                yield Submission(found, name, Provenance(**scrub_json(provenance)), date, new_attempt, official)
+                yield Submission(found, name, Provenance(**provenance), date, new_attempt, official)
 
     receipts = archive_all(archive, submissions())
     if not receipts and len(left_out) <= 1:
@@ -75,7 +74,7 @@ def command(
         click.echo(receipt_line(receipt))
         for warning in import_warnings(archive, receipt, assigned) if receipt.added else ():
             notice(f"note: {warning}")
-    if official and date and date > now().date():
-        notice(f"warning: {date} is in the future, so these curves outrank whatever is published before then")
+    for warning in publication_warnings(archive.ledger(), [receipt.entry for receipt in receipts if receipt.entry]):
+        notice(f"warning: {warning}")
     if len(receipts) == 1 and not official:
         notice(f"Start `sweepscope view` and open {run_link([receipts[0].attempt.run])}")

@@ -8,13 +8,14 @@ import click
 from sweepscope.archive.store import ARCHIVE_VARIABLE, Archive
 from sweepscope.support.dates import parse_date
 from sweepscope.support.errors import InputError
+from sweepscope.support.terminal import notice
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _open_archive(_context: click.Context, _parameter: click.Parameter, folder: str | None) -> Archive:
     try:
-        return Archive(folder)
+        return Archive(folder, on_damage=lambda damage: notice(f"warning: passed over {damage}"))
     except InputError as error:
         raise click.BadParameter(str(error)) from None
 

@@ -127,8 +127,9 @@ def _in_order(series: list[Series], only_standing: bool) -> Listed:
     ]
 
 
-def _order(point: Point) -> tuple[int, str, float, float]:
-    return point.deployment.gpus, point.deployment.label, point.concurrency or 0, point.request_rate or 0
+def _order(point: Point) -> tuple[int, str, float, float, str]:
+    deployment = point.deployment
+    return deployment.gpus, deployment.label, point.concurrency or 0, point.request_rate or 0, point.variant or ""
 
 
 def _frontiers(series: list[Series], x: Metric | None, y: Metric, hardware: HardwareTable) -> Listed:
@@ -185,7 +186,9 @@ def _table(listed: Listed, extra: list[Metric], hardware: HardwareTable, sizes: 
     statistics = dict.fromkeys(default_statistic(point.curve.scenario) for point, _ in listed)
     usual = [metric(f"{statistic}_{family}") for statistic in statistics for family in ("intvty", "ttft")]
     shown = list(dict.fromkeys([metric(THROUGHPUT), *usual, *extra]))
-    headings = ["run", "date", "model", "scenario", "curve", "topology", "gpus", "load", *(one.key for one in shown)]
+    has_variants = any(point.variant for point, _ in listed)
+    labels = ["run", "date", "model", "scenario", "curve", "topology", *(["variant"] if has_variants else [])]
+    headings = [*labels, "gpus", "load", *(one.key for one in shown)]
     headings += sizes[0] if sizes else ()
     rows = (
         [
@@ -195,6 +198,7 @@ def _table(listed: Listed, extra: list[Metric], hardware: HardwareTable, sizes: 
             point.curve.scenario,
             point.curve.label,
             for_hardware(point.deployment.label, [point.curve]),
+            *([point.variant or MISSING] if has_variants else []),
             str(point.deployment.gpus),
             point.load.removeprefix("concurrency "),
             *(figure(one.value(point, hardware)) for one in shown),
@@ -203,7 +207,7 @@ def _table(listed: Listed, extra: list[Metric], hardware: HardwareTable, sizes: 
         ]
         for (point, series), size in zip(listed, sizes, strict=True)
     )
-    return aligned([*headings, "status"], rows, range(6, len(headings))) if listed else ""
+    return aligned([*headings, "status"], rows, range(len(labels), len(headings))) if listed else ""
 
 
 def _status(point: Point, series: Series) -> str:

@@ -14,12 +14,16 @@ _COLUMNS = ("run", "date", "official", "attempts", "points", "failed", "evals", 
 
 @verb("runs", "sweepscope runs --format json\nsweepscope runs --pr 2170")
 @click.option("--pr", "pull_request", type=click.IntRange(1), metavar="NUMBER", help="Only those of a pull request.")
+@click.option("--void", "only_void", is_flag=True, help="List the void runs instead, each with its reason.")
 @format_option("table", "json", "csv")
 @archive_option
-def command(pull_request: int | None, output_format: str, archive: Archive) -> None:
+def command(pull_request: int | None, only_void: bool, output_format: str, archive: Archive) -> None:
     """List the archived runs, newest first."""
-    records = run_records(archive)
-    if pull_request:
+    records = _void_records(archive) if only_void else run_records(archive)
+    if only_void:
+        if not records:
+            notice("No run is void.")
+    elif pull_request:
         records = [record for record in records if record["pull_request"] == pull_request]
         if not records:
             notice(f"The archive {archive.root} holds no run of pull request {pull_request}.")
@@ -29,12 +33,26 @@ def command(pull_request: int | None, output_format: str, archive: Archive) -> N
         print_json(records)
     elif records and output_format == "csv":
         click.echo(csv_text(list(records[0]), ([*map(_joined, record.values())] for record in records)), nl=False)
+    elif records and only_void:
+        click.echo(aligned(list(records[0]), (list(map(_cell, record.values())) for record in records)))
     elif records:
-        click.echo(aligned(_COLUMNS, ([_cell(record[key]) for key in _COLUMNS] for record in records), range(3, 7)))
+        click.echo(aligned(_COLUMNS, map(_row, records), range(3, 7)))
+
+
+def _void_records(archive: Archive) -> list[dict[str, Any]]:
+    entries = reversed(archive.ledger().void_runs.values())
+    return [{"run": one.run, "void_since": one.recorded_at.date().isoformat(), "reason": one.reason} for one in entries]
+
+
+def _row(record: dict[str, Any]) -> list[str]:
+    cells = {key: _cell(record[key]) for key in _COLUMNS}
+    if record["official_attempts"] and not record["official"]:
+        cells["official"] = f"up to attempt {record['official_attempts'][-1]}"
+    return list(cells.values())
 
 
 def _joined(value: Any) -> Any:
-    return " ".join(value) if isinstance(value, list) else value
+    return " ".join(map(str, value)) if isinstance(value, list) else value
 
 
 def _cell(value: Any) -> str:

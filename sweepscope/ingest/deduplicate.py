@@ -17,25 +17,29 @@ class Copies:
         self._first_evals: dict[object, int] = {}
 
     def original_of(self, result: Point | Eval | JobCount, alone: bool) -> str | None:
-        """The file that already gave `result`; None if the caller is to append it. It is `alone` in its own file."""
+        """Names the file that already gave `result`, which may be `alone` in its own. None means that it is new."""
         if isinstance(result, Point):
             return None if result.status == "failed" else self._of_point(result, alone)
         return self._of_eval(result) if isinstance(result, Eval) else None
 
+    def index_of(self, copy: Point) -> int:
+        """Gives the place in the list of the point that this is a copy of."""
+        return self._first_points[_key(copy)][0]
+
     def _of_point(self, point: Point, alone: bool) -> str | None:
-        key = (point.metrics[THROUGHPUT], point.curve, point.concurrency)
-        index, first_alone = self._first_points.setdefault(key, (len(self._points), alone))
+        index, first_alone = self._first_points.setdefault(_key(point), (len(self._points), alone))
         if index == len(self._points):
             return None
         first = self._points[index]
-        if first_alone != alone and replace(point, source=first.source) == first:
+        if first_alone != alone and replace(point, source=first.source, details=first.details) == first:
             return first.source  # a file of its own, and a row in the run's list
         raw, aggregate = (point, first) if first.totals == _NO_TOTALS else (first, point)
         if raw.totals == _NO_TOTALS or aggregate.totals != _NO_TOTALS or raw.deployment != aggregate.deployment:
             return None
         # The client's file has the counts, and the aggregate made from it has the image and the power readings.
         merged = replace(raw, metrics=raw.metrics | aggregate.metrics, image=raw.image or aggregate.image)
-        self._points[index] = replace(merged, source=first.source)
+        settings = (raw.settings or {}) | aggregate.settings if aggregate.settings else raw.settings
+        self._points[index] = replace(merged, source=first.source, settings=settings)
         return first.source
 
     def _of_eval(self, result: Eval) -> str | None:
@@ -49,3 +53,7 @@ class Copies:
         if first.documents_in_set is None:
             self._evals[index] = replace(result, source=first.source)
         return first.source
+
+
+def _key(point: Point) -> object:
+    return point.metrics[THROUGHPUT], point.curve, point.concurrency, point.variant_label

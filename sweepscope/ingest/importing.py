@@ -5,17 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date as Date
-from hashlib import sha256
 from itertools import chain
 from pathlib import PurePosixPath
 from typing import TypeVar
 
-import msgspec
 from msgspec.structs import asdict, replace
 
-from sweepscope.archive.ledger import Entry, publishing
+from sweepscope.archive.checksums import content_digest
+from sweepscope.archive.entries import Entry, publishing
+from sweepscope.archive.promotion import refuse_other_workload
+from sweepscope.archive.scrubbing import scrubbed
 from sweepscope.archive.store import Archive, checked_run_id, combine
-from sweepscope.archive.writing import Transaction, transaction, with_stored_names
+from sweepscope.archive.writing import Transaction, transaction
 from sweepscope.ingest.reading import ParsedResults
 from sweepscope.ingest.sources import Source
 from sweepscope.records.model import Eval, JobCount, Point
@@ -58,15 +59,12 @@ def archive_all(archive: Archive, submissions: Iterable[Submission]) -> list[Rec
         return [_stage(archive, changes, submission) for submission in chain([first], pending)]
 
 
-def how_to_discard(archive: Archive, run_id: str) -> str:
-    # A run that was ever official may be the baseline of another's verdict, so it must stay.
-    if any(entry.run == run_id for entry in archive.ledger().entries):
-        return f"withdraw it with `sweepscope promote {run_id} --undo` and import again under another --run"
-    return f"delete the folder {archive.folder(run_id, 1).parent} and import again"
+def how_to_correct(run_id: str) -> str:
+    return f"use `sweepscope archive relabel {run_id} --set KEY=VALUE`"
 
 
 def by_run_folder(sources: Sequence[Source], run_id: str | None) -> Iterator[tuple[str | None, list[Source]]]:
-    """Sibling `run_<id>` folders are separate runs. With several of them, a given id becomes their prefix."""
+    """Makes separate runs of sibling `run_<id>` folders. With several of them, a given id becomes their prefix."""
     folders = {source: _run_folder(source) for source in sources}
     names = set(folders.values()) - {None}
     groups: dict[str | None, list[Source]] = defaultdict(list)
@@ -89,37 +87,39 @@ def _run_folder(source: Source) -> str | None:
 
 
 def _stage(archive: Archive, changes: Transaction, submission: Submission) -> Receipt:
-    digest = _digest(submission)
+    digest = content_digest(_records(submission.parsed), submission.provenance.jobs)
     run_id = checked_run_id(submission.run_id or digest[:_DERIVED_ID_LENGTH])
-    earlier = archive.attempts(run_id) if archive.has(run_id) else []
-    attempt = next((one for one in reversed(earlier) if not _difference(one, digest, submission)), None)
-    added = attempt is None
-    if attempt is not None:
-        run = archive.run(run_id, [one.attempt for one in earlier if one.attempt <= attempt.attempt])
+    earlier = archive.stored_attempts(run_id) if archive.has(run_id) else []
+    differences = [_difference(archive, attempt, digest, submission) for attempt in earlier]
+    held = [attempt for attempt, difference in zip(earlier, differences, strict=True) if not difference]
+    if held:
+        attempt, new = held[-1], []
+        if run_id in archive.ledger().void_runs:
+            return Receipt(attempt, False, None)
     elif earlier and not submission.new_attempt:
         raise InputError(
-            f"run {run_id} is already archived with {_difference(earlier[-1], digest, submission)}; "
+            f"run {run_id} is already archived with {differences[-1]}; "
             "give --new-attempt to add this as its next attempt, or choose another --run. "
-            f"To correct a label, {how_to_discard(archive, run_id)}"
+            f"To correct a label, {how_to_correct(run_id)}"
         )
     else:
+        archive.refuse_void(run_id)
         run = _new_attempt(submission, run_id, earlier[-1].attempt + 1 if earlier else 1, digest)
-        attempt = run.attempts[0]
-        changes.add_attempt(attempt, run, {name: text for name, (_, text) in submission.parsed.originals.items()})
-        if earlier and submission.official:
-            run = combine(run_id, [archive.run(run_id), run])
-    entry = publishing(run, submission.date) if submission.official else None
-    if entry and not added and archive.ledger().repeats(entry):
-        entry = None
-    if entry:
-        changes.add_entry(entry)
-    return Receipt(attempt, added, entry)
+        new = [changes.add_attempt(run, {name: text for name, (_, text) in submission.parsed.originals.items()})]
+        attempt = new[0].attempts[0]
+    if not submission.official:
+        return Receipt(attempt, not held, None)
+    stored = [archive.stored(one) for one in earlier if one.attempt <= attempt.attempt]
+    entry = publishing(combine(run_id, stored + new), submission.date)
+    if held and archive.ledger().repeats(entry):
+        return Receipt(attempt, False, None)
+    refuse_other_workload(archive, archive.relabelled(run_id, stored + new), entry.date)
+    return Receipt(attempt, not held, changes.add_entry(entry))
 
 
 def _new_attempt(submission: Submission, run_id: str, number: int, digest: str) -> Run:
     parsed, date = submission.parsed, submission.date
     points, evals, counts = _dated(parsed.points, date), _dated(parsed.evals, date), _dated(parsed.job_counts, date)
-    results: list[Point | Eval | JobCount] = [*points, *evals, *counts]
     attempt = Attempt(
         format_version=FORMAT_VERSION,
         run=run_id,
@@ -127,9 +127,10 @@ def _new_attempt(submission: Submission, run_id: str, number: int, digest: str) 
         digest=digest,
         archived_at=now(),
         summary=summarise(points, evals),
-        date=date or max((result.date for result in results if result.date), default=None),
-        sources=with_stored_names([source for source, _ in parsed.originals.values()]),
+        date=date or max((result.date for result in _records(parsed) if result.date), default=None),
+        sources=tuple(source for source, _ in parsed.originals.values()),
         left_out=tuple(parsed.left_out),
+        notes=tuple(parsed.notes),
         **asdict(submission.provenance),
     )
     return Run(run_id, points, evals, counts, [attempt])
@@ -139,18 +140,30 @@ def _dated(results: list[R], date: Date | None) -> list[R]:
     return [result if result.date else replace(result, date=date) for result in results] if date else results
 
 
-def _digest(submission: Submission) -> str:
-    parsed, encoder = submission.parsed, msgspec.json.Encoder(order="deterministic")
-    results: list[Point | Eval | JobCount] = [*parsed.points, *parsed.evals, *parsed.job_counts]
-    lines = sorted(encoder.encode(replace(result, source=None)) for result in results)
-    return sha256(b"\n".join([*lines, encoder.encode(submission.provenance.jobs)])).hexdigest()
+def _records(parsed: ParsedResults) -> list[Point | Eval | JobCount]:
+    return [*parsed.points, *parsed.evals, *parsed.job_counts]
 
 
-def _difference(attempt: Attempt, digest: str, submission: Submission) -> str | None:
-    """How the submission differs from an archived attempt. What it leaves unsaid is no difference."""
-    if attempt.digest != digest:
+def _difference(archive: Archive, attempt: Attempt, digest: str, submission: Submission) -> str | None:
+    """Says how the submission differs from an archived attempt. What it leaves unsaid is no difference."""
+    if attempt.digest != digest and not _was_read_before(archive, attempt, submission):
         return "other content"
     if submission.date and not submission.official and submission.date != attempt.date:
         return "another date"
-    given = {key: value for key, value in asdict(submission.provenance).items() if value}
+    given = {key: value for key, value in asdict(scrubbed(submission.provenance)).items() if value}
     return next((f"another {key.replace('_', ' ')}" for key in given if getattr(attempt, key) != given[key]), None)
+
+
+def _was_read_before(archive: Archive, attempt: Attempt, submission: Submission) -> bool:
+    """Tells whether the attempt is of the same files under the same labels. An earlier release read less from them."""
+    parsed = submission.parsed
+    files = {source.sha256 for source, _ in parsed.originals.values() if source.records}
+    if not files or files != {source.sha256 for source in attempt.sources if source.records}:
+        return False
+    run = archive.stored(attempt)
+    return _labels(run.points, run.evals) == _labels(parsed.points, parsed.evals)
+
+
+def _labels(points: Iterable[Point], evals: Iterable[Eval]) -> set[object]:
+    of_points = {(point.slot, point.variant_label, point.image, point.workload) for point in points}
+    return {*of_points, *(result.identity for result in evals)}

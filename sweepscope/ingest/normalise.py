@@ -57,6 +57,9 @@ class PointDraft:
     response: ApiSourceKind | None = None
     url: str | None = None
     peak_in_flight: int | None = None  # stands for the load where nothing states one
+    settings: dict[str, Any] | None = None
+    job: str | None = None
+    lists_requests: bool = False  # the row holds a record of each request
 
     def to_record(self, facts: Facts, source: str) -> Point:
         if self.peak_in_flight and "request_rate" not in facts:
@@ -66,8 +69,8 @@ class PointDraft:
         has_load = "concurrency" in facts or "request_rate" in facts
         if curve is None or deployment is None or not has_load:
             needed = [*CURVE_LABELS, *(() if agentic else ("isl", "osl"))]
-            missing = [key for key in needed if key not in facts]
-            raise MissingFactsError(missing + ["gpus"] * (not deployment) + ["concurrency"] * (not has_load))
+            is_known = {key: key in facts for key in needed} | {"gpus": bool(deployment), "concurrency": has_load}
+            raise MissingFactsError([key for key, known in is_known.items() if not known])
         metrics = _per_gpu(self.totals, deployment.gpus) | self.metrics
         status, reason = _status(metrics, self.totals, agentic, self.failure)
         metrics = {key: value for key, value in metrics.items() if 0 < value < math.inf}
@@ -92,6 +95,9 @@ class PointDraft:
             response=self.response,
             url=self.url,
             source=source,
+            job=self.job,
+            variant_label=facts.get("variant"),
+            settings=self.settings,
         )
 
 

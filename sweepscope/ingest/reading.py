@@ -1,36 +1,36 @@
 """Reads sources into records, and accounts for every file and row that gives none."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
 from sweepscope.ingest.deduplicate import Copies
-from sweepscope.ingest.filenames import NamePattern, with_data_parallelism_settled
+from sweepscope.ingest.hints import FileContext, Hints, Result
+from sweepscope.ingest.keeping import (
+    MAX_KEPT_BYTES,
+    MAX_KEPT_FILE_BYTES,
+    OVER_THE_LIMIT,
+    Origins,
+    detail_kind,
+    kept_file,
+)
 from sweepscope.ingest.normalise import MissingFactsError
-from sweepscope.ingest.readers import table_of
-from sweepscope.ingest.readers.document import Document, Files, Found, NotAResultError, Table
-from sweepscope.ingest.readers.side_files import is_log
+from sweepscope.ingest.parsed import ParsedResults
+from sweepscope.ingest.readers import aiperf_requests, table_of
+from sweepscope.ingest.readers.document import Document, File, Files, NotAResultError, Table, valid_text
+from sweepscope.ingest.readers.side_files import is_log, refuse_bulky
 from sweepscope.ingest.sources import DamagedFileError, Source
-from sweepscope.records.facts import ContradictionError, Facts, combined
-from sweepscope.records.model import Eval, JobCount, Point
+from sweepscope.records.facts import ContradictionError
+from sweepscope.records.model import Detail, DetailKind, Point
 from sweepscope.records.provenance import LeftOut, SourceFile
-from sweepscope.records.topology import check_given_gpus
 from sweepscope.support.errors import InputError
 
-Result = Point | Eval | JobCount
+__all__ = ["Hints", "IncompleteError", "ParsedResults", "read_results"]
+
 _FILES_NAMED = 3
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user adds to the files: `--set` and `--name-pattern`."""
-
-    given: Facts = field(default_factory=dict)
-    patterns: Sequence[NamePattern] = ()
 
 
 class IncompleteError(InputError):
@@ -46,26 +46,8 @@ class IncompleteError(InputError):
         super().__init__("\n".join([*lines, f"Give {flags} (or --name-pattern, where files differ)"]))
 
 
-@dataclass
-class ParsedResults:
-    points: list[Point] = field(default_factory=list)
-    evals: list[Eval] = field(default_factory=list)
-    job_counts: list[JobCount] = field(default_factory=list)
-    left_out: list[LeftOut] = field(default_factory=list)
-    originals: dict[str, tuple[SourceFile, str]] = field(default_factory=dict)  # by name, with their scrubbed text
-
-    @property
-    def is_empty(self) -> bool:
-        return not (self.points or self.evals or self.job_counts)
-
-    def keep(self, document: Document, format: str, records: int = 0) -> None:
-        name = _storable(document.source.name)
-        if records or name not in self.originals:
-            self.originals[name] = SourceFile(name, document.sha256, document.size, format, records), document.text
-
-
 def read_results(sources: Iterable[Source], hints: Hints | None = None) -> ParsedResults:
-    """Raises IncompleteError or ContradictionError, having looked at every file, where the user must say more."""
+    """Reads every source. Raises IncompleteError or ContradictionError, at the end, where the user must say more."""
     return _Reading(list(sources), hints or Hints()).run()
 
 
@@ -78,97 +60,109 @@ class _Reading:
         self.incomplete: dict[tuple[str, ...], list[str]] = defaultdict(list)
         self.contradictions: dict[str, list[str]] = defaultdict(list)
         self.copies = Copies(self.parsed.points, self.parsed.evals)
+        self.origins: list[tuple[PurePosixPath, int]] = []  # each file with the index of each point that it gave
+        self.details: list[tuple[File, DetailKind, int]] = []  # each with the number of points that it gave
 
     def run(self) -> ParsedResults:
         for source in self.sources:
-            name = _storable(source.name)
-            try:
-                self._read_file(Document(source, self.files), name)
-            except NotAResultError as error:
-                self.parsed.left_out.append(LeftOut(name, _storable(str(error))))
-            except (DamagedFileError, ValueError) as error:
-                self.parsed.left_out.append(LeftOut(name, _storable(str(error)), lost=not is_log(source.path)))
-            except RecursionError:
-                self.parsed.left_out.append(LeftOut(name, "nested too deeply to be a result", lost=True))
-            except ContradictionError as error:
-                self.contradictions[str(error)].append(name)
+            file = File(source, self.files)
+            with self._accounting_for(file, may_hold_results=not is_log(source.path)):
+                self._read_file(file)
         if self.contradictions:
             raise ContradictionError("\n".join(f"{_some(files)}: {why}" for why, files in self.contradictions.items()))
         if self.incomplete:
             raise IncompleteError(self.incomplete)
+        if self.details:
+            self._keep_details()
         # A neighbour that a reader drew on was not skipped.
         self.parsed.left_out = [
             item for item in self.parsed.left_out if item.rows or item.lost or item.source not in self.parsed.originals
         ]
         return self.parsed
 
-    def _read_file(self, document: Document, name: str) -> None:
-        table = table_of(document)
-        named, patterned = self._facts_in_name(document.source.path, table)
-        stated = {**table.context, **patterned}
-        finish = partial(
-            self._finish, named, stated, "its name or a file beside it" if document.consulted else "its name"
-        )
+    @contextmanager
+    def _accounting_for(self, file: File, *, may_hold_results: bool) -> Iterator[None]:
+        """Records why the file is left out, if it is."""
+        try:
+            yield
+        except NotAResultError as error:
+            self.parsed.left_out.append(LeftOut(file.name, valid_text(str(error))))
+        except (DamagedFileError, ValueError) as error:
+            self.parsed.left_out.append(LeftOut(file.name, valid_text(str(error)), lost=may_hold_results))
+        except RecursionError:
+            self.parsed.left_out.append(LeftOut(file.name, "nested too deeply to be a result", lost=True))
+        except MemoryError:
+            self.parsed.left_out.append(LeftOut(file.name, "too large for this machine's memory", lost=True))
+        except ContradictionError as error:
+            self.contradictions[str(error)].append(file.name)
+
+    def _read_file(self, file: File) -> None:
+        refuse_bulky(file.source.path)
+        if kind := detail_kind(file.source):
+            table = aiperf_requests.streamed_table(file) if kind == "requests" else None
+            self.details.append((file, kind, (table and self._read_table(file, table)) or 0))
+        else:
+            document = Document(file.source, self.files)
+            table = table_of(document)
+            if (count := self._read_table(document, table)) is not None:
+                self.parsed.left_out += [LeftOut(file.name, why, 1, line, True) for line, why in document.damage]
+                self.parsed.keep(document, table.format, count)
+
+    def _read_table(self, file: File, table: Table) -> int | None:
+        """Adds the file's results, and gives their number. None means that it lacks facts."""
+        context = FileContext(file, table, self.hints)
         dropped: dict[tuple[str, bool], list[int]] = defaultdict(list)
         missing: dict[str, None] = {}
         results: list[Result] = []
         for number, row in enumerate(table.rows, 1):
             try:
-                results += [finish(found, name) for found in table.read(row)]
+                results += [context.completed(found, number) for found in table.read(row)]
             except MissingFactsError as error:
                 missing |= dict.fromkeys(error.keys)
                 dropped[str(error), True].append(number)
             except NotAResultError as error:
                 dropped[str(error), False].append(number)
             except (ValueError, ArithmeticError) as error:
-                dropped[_storable(str(error)), True].append(number)
+                dropped[valid_text(str(error)), True].append(number)
         if missing and not results:
-            self.incomplete[tuple(missing)].append(name)
-            return
-        kept = 0
+            self.incomplete[tuple(missing)].append(file.name)
+            return None
+        count = 0
         for number, result in enumerate(results, 1):
             if original := self.copies.original_of(result, alone=len(results) == 1):
                 dropped[f"the same measurement as in {original}", False].append(number)
             else:
-                self._add(result)
-                kept += 1
-        self.parsed.left_out += [LeftOut(name, why, len(rows), rows[0], lost) for (why, lost), rows in dropped.items()]
-        self.parsed.left_out += [LeftOut(name, f"one line is {why}", lost=True) for why in document.damage]
-        self.parsed.keep(document, table.format, kept)
-        for neighbour in document.consulted:
+                self.parsed.add(result)
+                count += 1
+            if isinstance(result, Point):
+                index = self.copies.index_of(result) if original else len(self.parsed.points) - 1
+                self.origins.append((file.source.path, index))
+        for (why, lost), rows in dropped.items():
+            self.parsed.left_out.append(LeftOut(file.name, why, len(rows), rows[0], lost))
+        self.parsed.notes += context.notes()
+        for neighbour in file.consulted:
             self.parsed.keep(neighbour, "neighbouring file")
+        return count
 
-    def _facts_in_name(self, path: PurePosixPath, table: Table) -> tuple[Facts, Facts]:
-        """By convention, and by the user's patterns."""
-        named = table.facts_from_name(path) if table.facts_from_name else {}
-        return named, {key: value for pattern in self.hints.patterns for key, value in pattern.facts(path).items()}
-
-    def _finish(self, named: Facts, stated: Facts, stated_in: str, found: Found, source: str) -> Result:
-        """`named` is what convention reads into the file's name, and yields to what is `stated` around the file."""
-        if isinstance(found, JobCount):
-            return replace(found, source=source)
-        if "dp" in named:
-            named = with_data_parallelism_settled(named, {**stated, **found.facts, **self.hints.given})
-        around = {**named, **stated} if stated else named
-        facts = combined(found.facts, around, self.hints.given, stated_in)
-        if "gpus" in self.hints.given:
-            check_given_gpus(facts, {**around, **found.facts})
-        return found.to_record(facts, source)
-
-    def _add(self, result: Result) -> None:
-        if isinstance(result, Point):
-            self.parsed.points.append(result)
-        elif isinstance(result, Eval):
-            self.parsed.evals.append(result)
-        else:
-            self.parsed.job_counts.append(result)
+    def _keep_details(self) -> None:
+        points, room = self.parsed.points, MAX_KEPT_BYTES
+        origins = Origins(points, self.origins)
+        for file, kind, count in self.details:
+            with self._accounting_for(file, may_hold_results=False):
+                if self.parsed.is_empty:
+                    raise NotAResultError(f"not a result but {kind}, which are kept only beside their results")
+                if not (kept := kept_file(file.source, kind, min(room, MAX_KEPT_FILE_BYTES))):
+                    self.parsed.notes.append(f"{file.name} is not kept: {OVER_THE_LIMIT}")
+                    continue
+                if kept.is_thinned:
+                    self.parsed.notes.append(f"{file.name} is kept without the time of each token: {OVER_THE_LIMIT}")
+                room -= len(kept.content)
+                source = SourceFile(file.name, kept.sha256, kept.size, kind, count)
+                self.parsed.originals[file.name] = source, kept.content
+                for index in origins.explained_by(file.source.path, kind):
+                    points[index] = replace(points[index], details=(*points[index].details, Detail(kind, file.name)))
 
 
 def _some(files: list[str]) -> str:
     more = len(files) - _FILES_NAMED
     return ", ".join(files[:_FILES_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def _storable(text: str) -> str:
-    # File names need not be valid Unicode.
-    return text.encode(errors="replace").decode()

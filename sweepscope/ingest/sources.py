@@ -6,6 +6,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -19,6 +20,7 @@ MAX_ZIP_MEMBERS = 20_000
 
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _GZIP_MAGIC = b"\x1f\x8b"
+_HEAD_BYTES, _BLOCK_BYTES, _LONGEST_LINE = 2**12, 2**20, 2**23
 TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB a file"
 _UNPACKING_ERRORS = (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, NotImplementedError, RuntimeError)
 
@@ -34,22 +36,40 @@ class Source:
     open: Callable[[], IO[bytes]]
 
     def read(self) -> bytes:
-        try:
-            with self.open() as stream:
-                content = stream.read(MAX_FILE_BYTES + 1)
-            if content.startswith(_GZIP_MAGIC) and len(content) <= MAX_FILE_BYTES:
-                content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_FILE_BYTES + 1)
-        except _UNPACKING_ERRORS as error:
-            raise DamagedFileError(_cause(error)) from None
+        with self._unpacked() as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise DamagedFileError(TOO_LARGE)
         if content.startswith(_ZIP_MAGIC):
             raise DamagedFileError("a zip inside a zip or gzip; unpack the outer one first")
         return content
 
+    def head(self) -> bytes:
+        with self._unpacked() as stream:
+            return stream.read(_HEAD_BYTES)
+
+    def blocks(self) -> Iterator[bytes]:
+        """Reads the file in blocks of whole lines. Only a line of many megabytes is cut."""
+        size = 0
+        with self._unpacked() as stream:
+            while block := stream.read(_BLOCK_BYTES) + stream.readline(_LONGEST_LINE):
+                if (size := size + len(block)) > MAX_FILE_BYTES:
+                    raise DamagedFileError(TOO_LARGE)
+                yield block
+
+    @contextmanager
+    def _unpacked(self) -> Iterator[IO[bytes] | gzip.GzipFile]:
+        try:
+            with self.open() as stream:
+                is_gzip = stream.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
+                stream.seek(0)
+                yield gzip.GzipFile(fileobj=stream, mode="rb") if is_gzip else stream
+        except _UNPACKING_ERRORS as error:
+            raise DamagedFileError(_cause(error)) from None
+
 
 def sources_at(paths: Iterable[Path], outside: Path | None = None) -> list[Source]:
-    """Every file at or under `paths`, once. Hidden folders and the folder `outside` are passed over."""
+    """Lists every file at or under `paths`, once. Hidden folders and the folder `outside` are passed over."""
     roots = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - resolving links would lose their names
     for root in roots:
         if not root.exists():
@@ -64,7 +84,7 @@ def file_source(name: str, file: Path) -> Source:
 
 
 def sources_in(name: str, content: bytes) -> list[Source]:
-    """The files in an upload or a download."""
+    """Lists the files in an upload or a download."""
     path = PurePosixPath(*[part for part in PureWindowsPath(name).parts if part.strip("./\\")] or ["unnamed"])
     return list(_unzipped(Source(str(path), path, partial(io.BytesIO, content))))
 

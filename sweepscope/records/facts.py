@@ -85,6 +85,7 @@ LABELS: dict[str, Callable[[Any], Any]] = {
     "endpoint": _label(_endpoint),
     "chat_template": _switch,
     "dataset": _label(),
+    "variant": _label(),
     **{f"{prefix}dp_attention": _switch for prefix in ROLE_PREFIXES.values()},
 }
 NUMBERS: dict[str, Callable[[Any], Any]] = {
@@ -102,7 +103,7 @@ class ContradictionError(InputError):
 
 
 def normalised(stated: Facts) -> dict[str, Any]:
-    """Facts in their one spelling and type. None and "" state nothing. Raises ValueError, naming the fact."""
+    """Gives facts their one spelling and type. None and "" state nothing. Raises ValueError, naming the fact."""
     try:
         return {key: _convert(key, value) for key, value in stated.items() if value is not None and value != ""}
     except TypeError:
@@ -129,7 +130,7 @@ def fact_name(spelling: str) -> str:
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """The facts in `KEY=VALUE` words."""
+    """Reads the facts in `KEY=VALUE` words."""
     stated = {}
     for assignment in assignments:
         key, _, value = assignment.partition("=")
@@ -143,7 +144,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def combined(content: Facts, name: Facts, given: Facts, name_is: str = "its name") -> Facts:
-    """Content outranks a file's name. Given labels outrank both; given numbers only fill in."""
+    """Merges facts: content outranks a file's name, given labels outrank both, and given numbers only fill in."""
     if not name and not given:
         return content
     known = {**name, **content}

@@ -13,6 +13,7 @@ Status = Literal["ok", "degraded", "failed"]
 RoleName = Literal["agg", "prefill", "decode"]
 # A published response is either each curve as it stood, or each curve once for each of its dates.
 ApiSourceKind = Literal["snapshot", "history"]
+DetailKind = Literal["requests", "server metrics", "GPU telemetry"]
 
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -30,12 +31,12 @@ class Curve(Record, frozen=True, order=True, cache_hash=True):
 
     @property
     def setup(self) -> "Curve":
-        """The curve without its scenario, which is all that an eval belongs to."""
+        """Gives the curve without its scenario, which is all that an eval belongs to."""
         return msgspec.structs.replace(self, scenario=NO_SCENARIO)
 
     @property
     def label(self) -> str:
-        """What tells the curve from others of its model and scenario."""
+        """Says what tells the curve from others of its model and scenario."""
         parts = [self.hardware, self.framework, self.precision]
         if self.speculation != "none":
             parts.append(self.speculation)
@@ -130,8 +131,16 @@ class Totals(Record, frozen=True):
     empty_outputs: int | None = None
 
 
+class Detail(Record, frozen=True):
+    """Links a point to a kept file that explains it. archive/details.py reads it."""
+
+    kind: DetailKind
+    source: str  # its name among the attempt's sources
+    row: int | None = None  # from 1, where it is one result of the file that lists the requests
+
+
 class Point(Record, frozen=True):
-    """One deployment at one load."""
+    """One configuration of one deployment at one load."""
 
     curve: Curve
     deployment: Deployment
@@ -151,13 +160,24 @@ class Point(Record, frozen=True):
     response: ApiSourceKind | None = None
     url: str | None = None
     source: str | None = None
+    job: str | None = None
+    variant_label: str | None = None  # the user's own name for the configuration
+    settings: dict[str, Any] | None = None  # the rest of the configuration, such as its environment; None is unknown
+    details: tuple[Detail, ...] = ()
     # Filled in on loading, never stored.
     run: str = ""
     attempt: int = 0
+    variant: str | None = None  # what tells it from its rivals; see variants.py
 
     @property
-    def identity(self) -> tuple[Curve, Deployment, int | None, float | None]:
+    def slot(self) -> tuple[Curve, Deployment, int | None, float | None]:
+        """Gives the curve, deployment and load: what rival variants share, and what matches across runs."""
         return self.curve, self.deployment, self.concurrency, self.request_rate
+
+    @property
+    def identity(self) -> tuple[Curve, Deployment, int | None, float | None, str | None]:
+        """Gives what repeats share. Variants are named within a run, so this means nothing across runs."""
+        return self.curve, self.deployment, self.concurrency, self.request_rate, self.variant
 
     @property
     def edition(self) -> tuple[ApiSourceKind | None, Date | None]:
@@ -171,7 +191,12 @@ class Point(Record, frozen=True):
 
     @property
     def label(self) -> str:
-        return f"{self.deployment.label} at {self.load}"
+        return f"{self.configuration} at {self.load}"
+
+    @property
+    def configuration(self) -> str:
+        """Names the deployment and the variant."""
+        return f"{self.deployment.label} [{self.variant}]" if self.variant else self.deployment.label
 
 
 class Samples(Record, frozen=True):
@@ -199,6 +224,7 @@ class Eval(Record, frozen=True):
     date: Date | None = None
     url: str | None = None
     source: str | None = None
+    job: str | None = None
     run: str = ""
     attempt: int = 0
 

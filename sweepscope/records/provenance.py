@@ -6,7 +6,7 @@ from typing import Any
 
 from sweepscope.records.model import Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class SourceFile(Record, frozen=True):
@@ -97,3 +97,5 @@ class Attempt(Provenance, frozen=True, kw_only=True):
     date: Date | None = None
     sources: tuple[SourceFile, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
+    notes: tuple[str, ...] = ()  # doubts about what was read
+    checksums: dict[str, str] | None = None  # the SHA-256 of each stored file, by its path in the attempt's folder

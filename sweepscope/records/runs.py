@@ -1,13 +1,15 @@
 """A run: its attempts merged into one set of results."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import islice
 from typing import TypeVar
 
 from sweepscope.records.model import Eval, JobCount, Point
 from sweepscope.records.provenance import Attempt, Job, Planned, Summary
+from sweepscope.records.variants import with_variants
 
 T = TypeVar("T")
 
@@ -19,6 +21,9 @@ class Run:
     evals: Sequence[Eval] = ()
     job_counts: Sequence[JobCount] = ()
     attempts: Sequence[Attempt] = ()  # oldest first; none for files that were only dropped on a page
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "points", with_variants(self.points))
 
     @property
     def date(self) -> date | None:
@@ -42,8 +47,14 @@ class Run:
 
     @property
     def jobs(self) -> list[Job]:
-        """Each job as it last ended."""
+        """Lists each job as it last ended."""
         return list({job.name: job for attempt in self.attempts for job in attempt.jobs}.values())
+
+    @property
+    def failed_attempt(self) -> Attempt | None:
+        """Gives the newest attempt if it is a retry in which every point failed, so that older points stand."""
+        last = self.attempts[-1] if len(self.attempts) > 1 else None
+        return last if last and 0 < last.summary.points == last.summary.failed else None
 
     @property
     def plan(self) -> list[Planned]:
@@ -51,26 +62,56 @@ class Run:
 
 
 def merged_points(attempts: Sequence[Sequence[Point]]) -> Sequence[Point]:
-    """Each point from its newest attempt, with all its repeats there. A failed point never replaces a good one."""
+    """Takes each variant at each load from its newest attempt, with all its repeats there.
+
+    A failed point never replaces a good one. Where a whole attempt failed, its points stay listed beside the good ones.
+    """
     if len(attempts) == 1:
         return attempts[0]
-    standing: dict[object, list[Point]] = {}
+    named = iter(with_variants([point for points in attempts for point in points]))
+    slots: dict[object, dict[str | None, list[Point]]] = defaultdict(dict)
     for points in attempts:
-        repeats: dict[object, list[Point]] = defaultdict(list)
-        for point in points:
-            repeats[point.identity, point.edition].append(point)
-        for key, newer in repeats.items():
-            if _any_usable(newer) or not _any_usable(standing.get(key, [])):
-                standing[key] = newer
-    return [point for repeats in standing.values() for point in repeats]
+        is_dead = not _any_usable(points)
+        for key, newer in _by_slot_and_variant(islice(named, len(points))).items():
+            standing = {} if _is_mended(slots[key], newer) else slots[key]
+            for variant, repeats in newer.items():
+                good = [point for point in standing.get(variant, ()) if point.status != "failed"]
+                if _any_usable(repeats) or not good:
+                    standing[variant] = repeats
+                elif is_dead:
+                    standing[variant] = good + repeats
+            slots[key] = standing
+    return with_variants([point for variants in slots.values() for repeats in variants.values() for point in repeats])
+
+
+def _by_slot_and_variant(points: Iterable[Point]) -> dict[object, dict[str | None, list[Point]]]:
+    groups: dict[object, dict[str | None, list[Point]]] = defaultdict(dict)
+    for point in points:
+        groups[point.slot, point.edition].setdefault(point.variant, []).append(point)
+    return groups
+
+
+def _is_mended(earlier: Mapping[str | None, list[Point]], newer: Mapping[str | None, list[Point]]) -> bool:
+    """Tells whether the only configuration so far failed, and a changed one has now worked in its place."""
+    if len(earlier) != 1 or not any(map(_any_usable, newer.values())):
+        return False
+    (repeats,) = earlier.values()
+    return not _any_usable(repeats) and not repeats[0].variant_label
 
 
 def merged_evals(attempts: Sequence[Sequence[Eval]]) -> list[Eval]:
+    """Takes each eval from its newest attempt. A job that is run again replaces no other job's evals."""
     merged: list[Eval] = []
     for evals in attempts:
-        redone = {result.identity for result in evals}
-        merged = [result for result in merged if result.identity not in redone] + list(evals)
+        jobs: dict[object, set[str | None]] = defaultdict(set)
+        for result in evals:
+            jobs[result.identity].add(result.job)
+        merged = [result for result in merged if not _is_redone(result, jobs.get(result.identity))] + list(evals)
     return merged
+
+
+def _is_redone(result: Eval, by_jobs: set[str | None] | None) -> bool:
+    return by_jobs is not None and (result.job is None or bool(by_jobs & {result.job, None}))
 
 
 def summarise(points: Sequence[Point], evals: Sequence[Eval]) -> Summary:

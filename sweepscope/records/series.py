@@ -22,7 +22,7 @@ class Series:
 
     @cached_property
     def repeats(self) -> dict[object, list[Point]]:
-        """The points that did not fail, by identity, from the lowest throughput to the highest."""
+        """Groups the points that did not fail by identity, from the lowest throughput to the highest."""
         groups: dict[object, list[Point]] = defaultdict(list)
         for point in self.points:
             if point.status != "failed":
@@ -31,7 +31,7 @@ class Series:
 
     @cached_property
     def representatives(self) -> list[Point]:
-        """For each identity, the repeat with the median throughput; of two in the middle, the lower."""
+        """Gives the repeat with the median throughput for each identity; of two in the middle, the lower."""
         return [_middle(group) for group in self.repeats.values()]
 
     def stands(self, point: Point) -> bool:
@@ -42,7 +42,7 @@ class Series:
         return [point for point in self.points if point.status == "failed"]
 
     def spread(self, point: Point) -> float | None:
-        """From the lowest throughput among the point's repeats to the highest, as a share of the standing one's."""
+        """Gives the range of throughput among the point's repeats, as a share of the standing one's."""
         group = self.repeats.get(point.identity, [])
         if len(group) < 2 or point.status == "failed":
             return None
@@ -53,7 +53,10 @@ class Series:
 
 
 def all_series(run: Run) -> list[Series]:
-    """The run's curves, oldest first where it holds one at several dates."""
+    """Splits the run into its curves, oldest first where it holds one at several dates.
+
+    None is marked as official, which only `archive.queries` can say.
+    """
     groups: dict[object, list[Point]] = defaultdict(list)
     for point in run.points:
         groups[point.curve, point.edition].append(point)
@@ -62,7 +65,7 @@ def all_series(run: Run) -> list[Series]:
 
 
 def newest_series(run: Run) -> list[Series]:
-    """Each of the run's curves once."""
+    """Gives each of the run's curves once."""
     return list({series.curve: series for series in all_series(run)}.values())
 
 

@@ -62,9 +62,8 @@ def compare(before: Series | None, after: Series, bands: Bands, *, extends: bool
     guess = estimate(knots(before), knots(after), bands.throughput) if covered.gained else None
     if pairs and guess and guess.left_out and len(guess.samples) < ENOUGH_POINTS:
         guess = None  # all that is left of it lies beside the matched points, which say it better
-    too_few = len(pairs) < ENOUGH_POINTS or 2 * len(pairs) < min(
-        len(before.representatives), len(after.representatives)
-    )
+    loads = min(len({point.slot for point in side.representatives}) for side in (before, after))
+    too_few = len(pairs) < ENOUGH_POINTS or 2 * len(pairs) < loads
     return _judged(replace(unjudged, estimate=guess, estimated=too_few)) if pairs or guess else unjudged
 
 

@@ -6,16 +6,14 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Literal
 
-from sweepscope.catalog.scenarios import AGENTIC
 from sweepscope.records.model import Point, Workload
+from sweepscope.records.pairing import defining_fields
 from sweepscope.records.series import Series
+from sweepscope.records.variants import flat_settings
 from sweepscope.review.matching import Pair
 
 Kind = Literal["workload", "image", "topology", "engine argument"]
 
-_DEFINES_THE_WORKLOAD = ("range_ratio", "endpoint", "chat_template")
-# These differ from one start of a server to the next.
-_INCIDENTAL_ARGUMENTS = ("port", "host", "_seed", "addr", "url")
 _UNSET = "not set"
 
 
@@ -32,7 +30,7 @@ def differences(before: Series, after: Series, pairs: Sequence[Pair]) -> list[Di
     found = []
     for field in Workload.__struct_fields__:
         if texts := _changed(attrgetter(f"workload.{field}"), before, after, pairs):
-            blocks = field in _DEFINES_THE_WORKLOAD or (field == "dataset" and after.curve.scenario == AGENTIC)
+            blocks = field in defining_fields(after.curve)
             found.append(Difference("workload", field.replace("_", " "), *texts, blocks))
     if texts := _changed(attrgetter("image"), before, after, pairs):
         found.append(Difference("image", "image", *texts))
@@ -64,24 +62,16 @@ def _engine_arguments(before: Series, after: Series, pairs: Sequence[Pair]) -> I
     changes: dict[str, tuple[list[Any], list[Any]]] = {}
     for old_points, new_points in sides:
         old, new = (
-            [dict(_flat(p.engine_args)) for p in points if p.engine_args] for points in (old_points, new_points)
+            [flat_settings(p.engine_args) for p in points if p.engine_args] for points in (old_points, new_points)
         )
         for name in {name for arguments in old + new for name in arguments} if old and new else ():
             values = [[arguments.get(name, _UNSET) for arguments in side] for side in (old, new)]
-            if _listed(values[0]) != _listed(values[1]) and not name.endswith(_INCIDENTAL_ARGUMENTS):
+            if _listed(values[0]) != _listed(values[1]):
                 for collected, side in zip(changes.setdefault(name, ([], [])), values, strict=True):
                     collected += side
     return (
         Difference("engine argument", name, _listed(was), _listed(now)) for name, (was, now) in sorted(changes.items())
     )
-
-
-def _flat(arguments: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in arguments.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        elif value is not None:
-            yield prefix + key, value
 
 
 def _listed(values: Iterable[Any]) -> str:

@@ -1,4 +1,4 @@
-"""Points of one identity in two versions of a curve, and whether they moved by more than noise."""
+"""Matched points of two versions of a curve, and whether they moved by more than noise."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +9,7 @@ from typing import Literal
 
 from sweepscope.records.metrics import THROUGHPUT, default_statistic
 from sweepscope.records.model import Point
+from sweepscope.records.pairing import paired
 from sweepscope.records.series import Series
 from sweepscope.review.bands import Bands
 
@@ -56,9 +57,8 @@ def share(log_ratio: float) -> float:
 
 
 def matched(before: Series, after: Series) -> list[Pair]:
-    """In order of load."""
-    earlier = {point.identity: point for point in before.representatives}
-    pairs = [Pair(earlier[point.identity], point) for point in after.representatives if point.identity in earlier]
+    """Pairs the standing points of two versions of a curve, in order of load."""
+    pairs = [Pair(old, new) for old, new in paired(before.representatives, after.representatives)]
     return sorted(
         pairs, key=lambda pair: (pair.after.concurrency or 0, pair.after.request_rate or 0, pair.after.deployment.label)
     )

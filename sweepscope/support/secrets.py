@@ -1,69 +1,42 @@
 """Takes credentials out of text and JSON before anything is read from them or stored."""
 
-import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-REDACTED = "REDACTED"
+from sweepscope.support.secret_names import is_secret_name
+from sweepscope.support.secret_spans import REDACTED, is_no_secret, may_hold_secrets, secret_spans
 
-# Tokens are also what we count, so `eos_token` and `time_to_first_token` must not look like secrets.
-_NAME = (
-    r"(?:[\w.-]{0,40}?(?:(?:api|access|secret|private|subscription)[_-]?keys?|secret|passw(?:or)?d|credentials?"
-    r"|authorization|cookie|(?:hf|hub|api|auth|access|bearer|session|refresh|github|gitlab|gh|ngc)[_-]?token)"
-    r"|(?-i:[A-Z][A-Z0-9_]{0,40}_(?<!EOS_)(?<!BOS_)(?<!PAD_)(?<!PER_)(?<!FIRST_)TOKEN)|token)"
-)
-_SECRET_NAME = re.compile(rf"(?:--)?{_NAME}", re.IGNORECASE)
-_ASSIGNMENT = re.compile(
-    rf"""(?<![\w-])(?P<lead>--{_NAME}(?:[ =]+|["'],\ ?)|(?<![A-Za-z]\ (?=token:)){_NAME}\\?["']?[ \t]*[:=][ \t]*\[?)"""
-    r"""(?P<quote>\\?["'])?(?P<scheme>(?:Bearer|Basic|token)\ )?"""
-    r"""(?P<value>(?(quote)[^"'\\\n]+|[^\s"'\\,;&}\]]+))""",
-    re.IGNORECASE,
-)
-_RECOGNISABLE = re.compile(
-    r"\b(?:hf_[A-Za-z0-9]{20,}|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|(?:sk|nvapi)-[\w-]{20,})"
-    r"|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^/\s:@\"]+:[^/\s@\"]+(?=@)"
-)
-_NO_SECRET = re.compile(
-    rf"(?:none|null|true|false|empty|{REDACTED}|\$.*|-.*|\d{{1,7}}(?:\.\d+)?|[{{|>].*|\s*)", re.IGNORECASE
-)
-_HINTS = (
-    "key",
-    "secret",
-    "passw",
-    "credential",
-    "authoriz",
-    "cookie",
-    "bearer",
-    "hf_",
-    "://",
-    "sk-",
-    "nvapi-",
-    "github_pat_",
-)
-_TOKEN_HINT = re.compile(r"""token(?:\\?["']?\s*[:=,]\s*[^\s\d{]|["']?\s*[:=]\s*\d+[a-z]|\ )""")
-_GITHUB_HINT = re.compile(r"gh[pousr]_")
+__all__ = ["REDACTED", "Scrubbed", "may_hold_secrets", "scrub_json", "scrub_text", "secrets_in", "without"]
+
 _SHORTEST_SEARCHED = 8
+# Each is searched for in all of the text, so a file of nothing but secrets must not make that quadratic.
+_MOST_SEARCHED = 200
 
 
-def may_hold_secrets(text: str) -> bool:
-    """A quick test that lets most result files skip the slow ones."""
-    lower = text.lower()
-    return any(hint in lower for hint in _HINTS) or bool(_TOKEN_HINT.search(lower) or _GITHUB_HINT.search(text))
+class Scrubbed(str):
+    """Text that has been scrubbed, which is not done twice."""
+
+    __slots__ = ()
 
 
 def scrub_text(text: str) -> str:
+    """Replaces each credential, and any other copy of it in the text."""
+    if isinstance(text, Scrubbed):
+        return text
     secrets: set[str] = set()
-    return _without(secrets, _scrub_string(text, secrets))
+    clean = _scrub_string(text, secrets)
+    return str(without(_worth_searching(secrets), clean))
 
 
 def scrub_json(value: Any) -> Any:
-    """A copy without credentials. A secret found in one place also goes from others, such as an error message."""
+    """Makes a copy without credentials. A secret found in one place also goes from others, such as an error message."""
     secrets: set[str] = set()
     clean = _scrub_value(value, secrets)
-    return _scrub_value(clean, secrets) if secrets else clean
+    return without(_worth_searching(secrets), clean) if secrets else clean
 
 
 def secrets_in(value: Any) -> set[str]:
-    """Those of its credentials that are long enough to be searched for elsewhere."""
+    """Gives those of its credentials that are long enough to be searched for elsewhere, each line on its own."""
     secrets: set[str] = set()
     _scrub_value(value, secrets)
     return {secret for secret in secrets if len(secret) >= _SHORTEST_SEARCHED}
@@ -71,26 +44,36 @@ def secrets_in(value: Any) -> set[str]:
 
 def _scrub_value(value: Any, secrets: set[str]) -> Any:
     if isinstance(value, str):
-        return _without(secrets, _scrub_string(value, secrets))
+        return _scrub_string(value, secrets)
     if isinstance(value, dict):
-        return {key: _scrub_member(key, item, secrets) for key, item in value.items()}
+        # Kubernetes and others write a variable as {"name": ..., "value": ...}.
+        names = {"value": value.get("name")}
+        return {key: _scrub_member(names.get(key) or key, item, secrets) for key, item in value.items()}
     if isinstance(value, list) and value and not isinstance(value[0], int | float):
-        # In a [name, value] pair and in an argument list, an item is named by the one before it.
-        names = [
-            item if isinstance(item, str) and (len(value) == 2 or item.startswith("--")) else None for item in value
-        ]
-        return [_scrub_member(name, item, secrets) for name, item in zip([None, *names], value, strict=False)]
+        return [_scrub_member(name, item, secrets) for name, item in zip(_item_names(value), value, strict=True)]
     return value
 
 
+def _item_names(items: list[Any]) -> Iterator[object]:
+    """Names each item of a [name, value] pair or of an argument list by what stands before it."""
+    name = None
+    for item in items:
+        is_flag = isinstance(item, str) and item.startswith("-")
+        yield None if is_flag else name
+        if is_flag or len(items) == 2:
+            name = item if isinstance(item, str) and "=" not in item else None
+        elif name != "--api-key":  # vLLM takes several
+            name = None
+
+
 def _scrub_member(name: object, value: Any, secrets: set[str]) -> Any:
-    if not isinstance(value, str | list | dict):
-        return value
-    return (
-        _redact(value, secrets)
-        if isinstance(name, str) and _SECRET_NAME.fullmatch(name)
-        else _scrub_value(value, secrets)
-    )
+    if isinstance(value, float | bool | None) or not isinstance(name, str):
+        return _scrub_value(value, secrets)
+    if name in ("-u", "--user") and isinstance(value, str):
+        return _scrub_string(f"-u {value}", secrets).removeprefix("-u ")
+    # A mapping with a unit is a measurement, whatever its name.
+    is_measured = isinstance(value, dict) and "unit" in value
+    return _redact(value, secrets) if is_secret_name(name) and not is_measured else _scrub_value(value, secrets)
 
 
 def _redact(value: Any, secrets: set[str]) -> Any:
@@ -98,24 +81,41 @@ def _redact(value: Any, secrets: set[str]) -> Any:
         return [_redact(item, secrets) for item in value]
     if isinstance(value, dict):
         return {key: _redact(item, secrets) for key, item in value.items()}
-    if isinstance(value, str) and value.strip() and value != REDACTED:
-        secrets.add(value.split()[-1])
-        return REDACTED
-    return value
+    if not isinstance(value, str | int) or is_no_secret(str(value)):
+        return value
+    _remember(str(value), secrets)
+    return REDACTED
 
 
 def _scrub_string(text: str, secrets: set[str]) -> str:
-    def replace(match: re.Match[str]) -> str:
-        if _NO_SECRET.fullmatch(match["value"]):
-            return match[0]
-        secrets.add(match["value"])
-        return match[0][: match.start("value") - match.start()] + REDACTED
+    pieces, position = [], 0
+    for start, end in sorted(secret_spans(text)):
+        _remember(text[start:end], secrets)
+        if start >= position:
+            pieces += [text[position:start], REDACTED]
+        position = max(position, end)
+    return "".join([*pieces, text[position:]])
 
-    return _RECOGNISABLE.sub(REDACTED, _ASSIGNMENT.sub(replace, text)) if may_hold_secrets(text) else text
+
+def _remember(secret: str, secrets: set[str]) -> None:
+    """Notes the forms in which a program may print the secret: a line of it, or without its scheme or user."""
+    for line in secret.replace("\\n", "\n").splitlines():
+        if line.strip() and not line.lstrip().startswith("-----"):
+            secrets.update((line.strip(), line.split()[-1], line.strip().partition(":")[2]))
 
 
-def _without(secrets: set[str], text: str) -> str:
-    for secret in secrets:
-        if len(secret) >= _SHORTEST_SEARCHED:
-            text = text.replace(secret, REDACTED)
-    return text
+def _worth_searching(secrets: set[str]) -> list[str]:
+    """Picks the secrets that no innocent word or figure equals, longest first."""
+    distinctive = (one for one in secrets if len(one) >= _SHORTEST_SEARCHED and not (one.isalpha() and one.islower()))
+    return sorted((one for one in distinctive if not one.isdigit()), key=lambda one: (-len(one), one))[:_MOST_SEARCHED]
+
+
+def without(secrets: Sequence[str], value: Any) -> Any:
+    """Replaces each of these secrets wherever it stands in text or JSON."""
+    if isinstance(value, dict):
+        return {key: without(secrets, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without(secrets, item) for item in value]
+    for secret in secrets if isinstance(value, str) else ():
+        value = value.replace(secret, REDACTED)
+    return value

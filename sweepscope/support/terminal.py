@@ -44,6 +44,11 @@ def printable(text: str) -> str:
     return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    """Spells out line breaks too, so that a name from a file cannot start a line of its own."""
+    return printable(text).replace("\n", "\\n")
+
+
 def notice(message: str) -> None:
     click.echo(printable(message), err=True)
 

@@ -59,7 +59,7 @@ def test_an_artifact_folder_is_one_point(cli, ask, tmp_path):
     for folder in (".", "phases/warmup", "phases/profiling"):
         write_json(tmp_path / "c4" / folder / "profile_export_aiperf.json", aiperf_summary())
     write_json(tmp_path / "c4/profile_export.jsonl", {"metadata": {"request_start_ns": 1}})
-    assert "3 files skipped" in cli("import", tmp_path / "c4", *AIPERF_LABELS).stdout
+    assert "GPU telemetry, 2 files skipped" in cli("import", tmp_path / "c4", *AIPERF_LABELS).stdout
     assert len(ask("points")) == 1
 
 

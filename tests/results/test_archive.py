@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from hashlib import sha256
@@ -25,7 +26,7 @@ def test_an_attempt_holds_its_provenance_and_originals(add, tmp_path):
     add("r", sweep(), "--commit", "abc1234", "--pr", "7", "--date", "2026-01-02")
     folder = tmp_path / "archive/runs/r/1"
     run = json.loads((folder / "run.json").read_text())
-    assert (run["format_version"], run["commit"], run["pull_request"], run["date"]) == (1, "abc1234", 7, "2026-01-02")
+    assert (run["format_version"], run["commit"], run["pull_request"], run["date"]) == (2, "abc1234", 7, "2026-01-02")
     [source] = run["sources"]
     assert sha256((folder / source["stored_as"]).read_bytes()).hexdigest() == source["sha256"]
     assert len((folder / "points.jsonl").read_text().splitlines()) == 6
@@ -104,9 +105,7 @@ def test_writers_can_share_an_archive(cli, ask, tmp_path):
 def test_a_newer_format_is_refused_by_name(cli, add, tmp_path, name):
     add("r", sweep(), official="2026-01-01")
     path = tmp_path / "archive" / name
-    path.write_text(
-        path.read_text().replace('"format_version": 1', '"format_version":1').replace('version":1', 'version":9')
-    )
+    path.write_text(re.sub(r'"format_version": ?\d', '"format_version":9', path.read_text()))
     assert "format version 9" in cli("points", code=2).stderr
 
 
@@ -145,9 +144,9 @@ def test_secrets_reach_no_file(add, tmp_path):
     assert original["time_to_first_token"] == summary["time_to_first_token"]
 
 
-def test_a_mistyped_label_is_noticed_with_the_way_to_correct_it(add, tmp_path):
+def test_a_mistyped_label_is_noticed_with_the_way_to_correct_it(add):
     assert "If you meant h200" in add("r", sweep(), "--set", "hardware=h2000").stderr
-    assert f"delete the folder {tmp_path / 'archive/runs/r'}" in add("r", sweep(), code=2).stderr
+    assert "archive relabel r" in add("r", sweep(), code=2).stderr
     notes = add("r", sweep(), "--new-attempt", official="2026-01-01").stderr
     assert "curves stay in the run: dsr1 1k/1k h2000" in notes
-    assert "`sweepscope promote r --undo`" in notes
+    assert "archive relabel r" in notes

@@ -43,7 +43,7 @@ def table_of(document: Document) -> Table:
         raise NotAResultError("empty file")
     table = next(filter(None, (reader(document) for reader in _READERS)), None)
     if document.damage and not (table and table.is_appended):
-        raise DamagedFileError(document.damage[0])
+        raise DamagedFileError(document.damage[0][1])
     if table is None and not document.is_json and document.source.path.suffix in (".json", ".jsonl"):
         raise DamagedFileError("does not start as JSON does; if other text stands above the JSON, remove it")
     if table is None:

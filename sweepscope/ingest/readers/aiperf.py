@@ -6,6 +6,7 @@ from sweepscope.ingest.normalise import PointDraft
 from sweepscope.ingest.readers.document import Document, Found, NotAResultError, Table
 from sweepscope.ingest.readers.fields import statistic_keys
 from sweepscope.ingest.readers.srt_job import job_of
+from sweepscope.records.details import in_seconds
 from sweepscope.records.facts import normalised
 from sweepscope.records.model import Totals
 from sweepscope.support.json_rows import Row, count, day, finite, is_broken, number, record, section
@@ -14,14 +15,13 @@ SUMMARY_NAME = "profile_export_aiperf.json"
 # AIPerf's inter-token latency is each request's average, which is TPOT.
 LATENCIES = {"time_to_first_token": "ttft", "request_latency": "e2el", "inter_token_latency": "tpot"}
 _RATES = ("total_token_throughput", "output_token_throughput", "request_throughput")
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "sec": 1.0}
 
 
 def table(document: Document) -> Table | None:
     if not document.any_row(_is_summary):
         return None
     refuse_phase_copy(document)
-    return Table("AIPerf summary", document.rows, _read, context=job_of(document).facts)
+    return Table("AIPerf summary", document.rows, _read, job=job_of(document))
 
 
 def refuse_copy(document: Document, *fuller_names: str) -> None:
@@ -37,12 +37,6 @@ def refuse_phase_copy(document: Document) -> None:
             raise NotAResultError("AIPerf's warm-up phase")
         if document.has_neighbour(phase.parent.parent / SUMMARY_NAME):
             raise NotAResultError(f"the same measurement as the {SUMMARY_NAME} two folders up")
-
-
-def in_seconds(value: float, unit: Any) -> float:
-    if not isinstance(unit, str) or unit not in _SECONDS:
-        raise ValueError(f"has a time in the unknown unit {str(unit)[:20]!r}")
-    return value * _SECONDS[unit]
 
 
 def summary_draft(summary: Row, facts: dict[str, Any]) -> PointDraft:

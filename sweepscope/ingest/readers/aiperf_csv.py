@@ -30,8 +30,8 @@ def table(document: Document) -> Table | None:
     path = document.source.path
     refuse_phase_copy(document)
     refuse_copy(document, path.with_suffix(".json").name, SUMMARY_NAME)
-    context = {"client": "genai-perf" if "genai_perf" in path.name else "aiperf", **job_of(document).facts}
-    return Table("AIPerf CSV", [rows], _read, context=context)
+    client = "genai-perf" if "genai_perf" in path.name else "aiperf"
+    return Table("AIPerf CSV", [rows], _read, job=job_of(document), defaults={"client": client})
 
 
 def _read(rows: Sequence[Cells]) -> list[Found]:

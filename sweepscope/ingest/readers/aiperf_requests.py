@@ -1,36 +1,66 @@
 """AIPerf's per-request lines, profile_export.jsonl: all that is left of a run in which every request failed."""
 
+import json
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import accumulate
 from statistics import fmean, quantiles
-from typing import Any
 
 from sweepscope.ingest.normalise import PointDraft
-from sweepscope.ingest.readers.aiperf import LATENCIES, SUMMARY_NAME, in_seconds, refuse_copy
-from sweepscope.ingest.readers.document import Document, Found, Table
+from sweepscope.ingest.readers.aiperf import LATENCIES, SUMMARY_NAME
+from sweepscope.ingest.readers.document import Document, File, Found, NotAResultError, Table
 from sweepscope.ingest.readers.srt_job import job_of
+from sweepscope.ingest.sources import DamagedFileError
+from sweepscope.records.details import Request, aiperf_request
 from sweepscope.records.model import Totals
-from sweepscope.support.json_rows import Row, finite, record, section
+from sweepscope.support.json_rows import section
 
 _PERCENTILES = {"median": 50, "p75": 75, "p90": 90, "p95": 95, "p99": 99}
+_MOST_REQUESTS = 500_000
 
 
 def table(document: Document) -> Table | None:
+    """Reads lines that were saved under another name or encoding, and so could not be streamed."""
     if not document.any_row(lambda row: "request_start_ns" in section(row, "metadata")):
         return None
-    summary = f"{document.source.path.name.removesuffix('.gz').removesuffix('.jsonl')}_aiperf"
-    refuse_copy(document, SUMMARY_NAME, f"{summary}.json", f"{summary}.csv")
-    return Table("AIPerf requests", [document.rows], _read, context=job_of(document).facts)
+    if summary := _summary_beside(document):
+        raise NotAResultError(f"the same measurement as the {summary} beside it")
+    return Table("AIPerf requests", [document.rows], _read, job=job_of(document))
 
 
-def _read(lines: list[Any]) -> list[Found]:
-    sent = [line for line in map(record, lines) if section(line, "metadata").get("benchmark_phase") != "warmup"]
-    done = [line for line in sent if not line.get("error")]
-    starts, ends = _stamps(done or sent, "request_start_ns"), _stamps(done or sent, "request_end_ns")
+def streamed_table(file: File) -> Table | None:
+    """Reads the lines one at a time, unless their summary is at hand."""
+    if _summary_beside(file):
+        return None
+    return Table("AIPerf requests", [_lines(file)], _read, job=job_of(file))
+
+
+def _summary_beside(file: File) -> str | None:
+    path = file.source.path
+    stem = path.name.removesuffix(".gz").removesuffix(".jsonl")
+    names = (SUMMARY_NAME, f"{stem}_aiperf.json", f"{stem}_aiperf.csv")
+    return next((name for name in names if name != path.name and file.has_neighbour(path.with_name(name))), None)
+
+
+def _lines(file: File) -> Iterator[object]:
+    lines = (line for block in file.source.blocks() for line in block.splitlines() if line.strip())
+    for number, line in enumerate(lines, 1):
+        if number > _MOST_REQUESTS:
+            raise DamagedFileError(f"holds more than the limit of {_MOST_REQUESTS:,} requests; import its summary")
+        try:
+            yield json.loads(line)
+        except ValueError:
+            raise DamagedFileError(f"truncated or not valid JSON at request {number:,}") from None
+
+
+def _read(lines: Iterable[object]) -> list[Found]:
+    sent = [request for request in map(aiperf_request, lines) if not request.warmup]
+    done = [request for request in sent if not request.failed]
+    starts, ends = _values(done or sent, "start"), _values(done or sent, "end")
     if not starts or not ends or not 0 < min(starts) < max(ends) < 1e10:
         raise ValueError("holds no timed request outside the warm-up")
     duration = max(ends) - min(starts)
-    inputs, outputs = _values(done, "input_sequence_length"), _values(done, "output_sequence_length")
+    inputs, outputs = _values(done, "input_tokens"), _values(done, "output_tokens")
     totals = Totals(
         requests=len(sent),
         completed=len(done),
@@ -53,22 +83,15 @@ def _peak_in_flight(starts: list[float], ends: list[float]) -> int:
     return max(1, *accumulate(change for _, change in changes))
 
 
-def _latencies(requests: list[Row]) -> dict[str, float]:
+def _latencies(requests: list[Request]) -> dict[str, float]:
     metrics = {}
-    for name, family in LATENCIES.items():
-        measured = [section(request, "metrics", name) for request in requests]
-        times = [in_seconds(value, one.get("unit")) for one in measured if (value := finite(one, "value")) is not None]
-        if times:
+    for family in LATENCIES.values():
+        if times := _values(requests, family):
             cuts = quantiles(times, n=100, method="inclusive") if len(times) > 1 else times * 99
             metrics[f"mean_{family}"] = fmean(times)
             metrics |= {f"{statistic}_{family}": cuts[rank - 1] for statistic, rank in _PERCENTILES.items()}
     return metrics
 
 
-def _stamps(requests: list[Row], key: str) -> list[float]:
-    return [stamp / 1e9 for request in requests if (stamp := finite(section(request, "metadata"), key))]
-
-
-def _values(requests: list[Row], name: str) -> list[float]:
-    found = (finite(section(request, "metrics", name), "value") for request in requests)
-    return [value for value in found if value is not None]
+def _values(requests: list[Request], field: str) -> list[float]:
+    return [value for request in requests if (value := getattr(request, field)) is not None]

@@ -5,11 +5,12 @@ from functools import partial
 from typing import Any
 
 from sweepscope.ingest.readers import serving
-from sweepscope.ingest.readers.document import Document, Found, Table
+from sweepscope.ingest.readers.added_keys import added_keys
+from sweepscope.ingest.readers.document import NO_JOB, Document, Found, Job, NotAResultError, Table
 from sweepscope.ingest.readers.inferencex_setup import setup_facts
-from sweepscope.ingest.readers.srt_job import NO_JOB, Job, job_of
+from sweepscope.ingest.readers.srt_job import job_of
 from sweepscope.records.facts import normalised
-from sweepscope.support.json_rows import Row, record, section, text
+from sweepscope.support.json_rows import Row, count, record, text
 
 # What users add with --metadata and what vLLM's sweeps add, by the fact that it states.
 _ADDED_KEYS = {
@@ -26,7 +27,9 @@ _ADDED_KEYS = {
     "isl": ("isl", "random_input_len", "input_len"),
     "osl": ("osl", "random_output_len", "output_len"),
     "dataset": ("dataset_name",),
+    "variant": ("variant",),
 }
+_STATE_FACTS = {spelling for spellings in _ADDED_KEYS.values() for spelling in spellings}
 # srt-slurm mounts every model here.
 _MOUNT_POINT = "model"
 
@@ -37,22 +40,26 @@ def table(document: Document) -> Table | None:
     job = job_of(document)
     if job is NO_JOB:
         job = Job(_aggregate_facts(document))
-    context = {"client": "benchmark_serving", **job.facts}
-    return Table("benchmark_serving", document.rows, partial(_read, job), context=context, is_appended=True)
+    read, defaults = partial(_read, document), {"client": "benchmark_serving"}
+    return Table("benchmark_serving", document.rows, read, job=job, defaults=defaults, is_appended=True)
 
 
-def _read(job: Job, row: Any) -> list[Found]:
+def _read(document: Document, row: Any) -> list[Found]:
     totals = serving.totals_of(record(row))
+    path = document.source.path
+    # `vllm bench sweep` writes each run to a file of its own, and all of them again to the summary.
+    if path.name == "summary.json" and document.has_neighbour(path.parent / f"run={count(row, 'run_number')}.json"):
+        raise NotAResultError("the same measurement as the run=N.json beside it")
+    added = added_keys(row, path.parent.name)
     model = text(row, "model_id")
     stated = serving.load_facts(row, totals.requests)
     stated["model"] = model if model and model.strip("/") != _MOUNT_POINT else None
-    point = serving.draft(row, _added_facts(row) | normalised(stated), totals)
-    point.engine_args = job.engine_args
+    point = serving.draft(row, _added_facts(added) | normalised(stated), totals)
+    point.settings = {key: value for key, value in added.items() if key not in _STATE_FACTS}
     return [point]
 
 
-def _added_facts(row: Row) -> dict[str, Any]:
-    added = {key.lower().replace("-", "_"): value for key, value in (section(row, "metadata") | row).items()}
+def _added_facts(added: Row) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     for fact, spellings in _ADDED_KEYS.items():
         for spelling in filter(added.__contains__, reversed(spellings)):

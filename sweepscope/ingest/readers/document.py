@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date as Date
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
@@ -18,17 +19,44 @@ from sweepscope.records.facts import Facts
 from sweepscope.records.model import JobCount
 from sweepscope.support.json_rows import Row
 from sweepscope.support.secrets import may_hold_secrets, scrub_json, scrub_text
+from sweepscope.support.terminal import one_line
 
 Found = PointDraft | EvalDraft | JobCount
 
-_STARTS_AS_JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([{\[\]"]|$))')
+_STARTS_AS_JSON = re.compile(r'[\s\0]*(\{\s*("|\}|$)|\[\s*([{\[\]"]|$))')
 _NOT_SPACE = re.compile(r"\S")
 _MOST_DAMAGED_LINES = 20
 _HEAD_LENGTH = 2**14
+_ZEROS = bytes(4)
+# Roughly the bytes of memory that each of these characters leads to, once the text is parsed.
+_JSON_COSTS = {"{": 200, "[": 100, ",": 50}
+_TEXT_COSTS = {"\n": 200, ",": 50, ";": 50, "\t": 50}
+_MOST_MEMORY = 750 * 2**20
 
 
 class NotAResultError(Exception):
     """A sound file or row that holds nothing to import. The message says what it is instead."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the files of the job that wrote a result say of all its rows."""
+
+    facts: Facts
+    engine_args: dict[str, Any] | None = None
+    date: Date | None = None
+    settings: dict[str, Any] | None = None
+    name: str | None = None
+
+    def describe(self, point: PointDraft) -> None:
+        """Records on the point which job measured it, and how that was configured."""
+        point.job = self.name
+        point.engine_args = self.engine_args or point.engine_args
+        if self.settings is not None:
+            point.settings = self.settings | (point.settings or {})
+
+
+NO_JOB = Job({})
 
 
 @dataclass(frozen=True)
@@ -40,34 +68,58 @@ class Table:
     read: Callable[[Any], Iterable[Found]]
     # What the file's name may add. Formats that state their own setup take less from it.
     facts_from_name: Callable[[PurePosixPath], Facts] | None = conventional_facts
-    # What neighbouring files say of every row.
-    context: Facts = field(default_factory=dict)
+    job: Job = NO_JOB
+    # What holds for every row unless the row or its job says otherwise.
+    defaults: Facts = field(default_factory=dict)
     # Each line is a result of its own, so a damaged one spoils no other.
     is_appended: bool = False
 
 
-class Document:
-    """A source as text without secrets and, where it is JSON, as values."""
+class File:
+    """A source among the others of its import."""
 
     def __init__(self, source: Source, files: "Files") -> None:
         self.source = source
+        self.name = valid_text(source.name)
         self.files = files
         self.consulted: list[Document] = []
+
+    def has_neighbour(self, path: PurePosixPath) -> bool:
+        """Tells whether `path` is part of the same import."""
+        return path in self.files.by_path
+
+    def neighbour(self, path: PurePosixPath) -> "Document | None":
+        """Opens a sound file that may say more about this one. Add it to `consulted` to have it archived."""
+        source = self.files.by_path.get(path) or self.files.by_path.get(path.with_name(f"{path.name}.gz"))
+        if source is None and path.is_absolute():
+            source = self.files.on_disk(path, self.source)
+        return self.files.document(source) if source else None
+
+
+class Document(File):
+    """A source as text without secrets and, where it is JSON, as values."""
+
+    def __init__(self, source: Source, files: "Files") -> None:
+        super().__init__(source, files)
         content = source.read()
         self.size = len(content)
         self.sha256 = sha256(content).hexdigest()
         try:
-            self._raw_text = content.decode(json.detect_encoding(content))
+            # A crash can leave zeros in place of an appended file's first line.
+            encoding = json.detect_encoding(content.lstrip(b"\0") if content.startswith(_ZEROS) else content)
+            self._raw_text = content.decode(encoding)
         except UnicodeDecodeError:
             if content.lstrip().startswith((b"{", b"[")):
                 raise DamagedFileError("not valid UTF-8; save it as UTF-8") from None
             raise NotAResultError("not UTF-8 text; if it holds results, save it as UTF-8") from None
+        del content
         self.is_json = bool(_STARTS_AS_JSON.match(self._raw_text))
+        _refuse_too_many_values(self._raw_text, self.is_json)
         self._raw_values, self.damage = _json_values(self._raw_text) if self.is_json else ([], [])
 
     @cached_property
     def values(self) -> list[Any]:
-        """The JSON values in the file, of which a client that appends leaves several."""
+        """Gives the JSON values in the file, of which a client that appends leaves several."""
         return scrub_json(self._raw_values) if may_hold_secrets(self._raw_text) else self._raw_values
 
     @cached_property
@@ -87,22 +139,11 @@ class Document:
         return not _NOT_SPACE.search(self._raw_text)
 
     def starts_with_word(self, word: str) -> bool:
-        """Whether text that is not JSON has the lower-case `word` near its top. This spares scrubbing a long log."""
+        """Tells whether text that is not JSON has the lower-case `word` near its top, without scrubbing a long log."""
         return not self.is_json and word in " ".join(self._raw_text[:_HEAD_LENGTH].lower().split())
 
     def any_row(self, test: Callable[[Row], object]) -> bool:
         return any(isinstance(row, dict) and test(row) for row in self.rows)
-
-    def has_neighbour(self, path: PurePosixPath) -> bool:
-        """Whether `path` is part of the same import."""
-        return path in self.files.by_path
-
-    def neighbour(self, path: PurePosixPath) -> "Document | None":
-        """A sound file that may say more about this one. Add it to `consulted` to have it archived."""
-        source = self.files.by_path.get(path) or self.files.by_path.get(path.with_name(f"{path.name}.gz"))
-        if source is None and path.is_absolute():
-            source = self.files.on_disk(path, self.source)
-        return self.files.document(source) if source else None
 
 
 class Files:
@@ -116,13 +157,13 @@ class Files:
         self.document = lru_cache(maxsize=8)(self._document)
 
     def matching(self, folder: PurePosixPath, pattern: str) -> Sequence[str]:
-        """The names of the import's files and folders directly in `folder` that match the pattern."""
+        """Names the import's files and folders directly in `folder` that match the pattern."""
         if (folder, pattern) not in self._matches:
             self._matches[folder, pattern] = list(filter(re.compile(pattern).fullmatch, self._children.get(folder, ())))
         return self._matches[folder, pattern]
 
     def on_disk(self, path: PurePosixPath, near: Source) -> Source | None:
-        """A job's recipe describes its results even where only they were handed over. Uploads never get here."""
+        """Finds a file that was not handed over, such as the recipe above a job's results. Uploads never get here."""
         if path not in self._on_disk:
             steps = posixpath.relpath(path, near.path.parent)
             name = posixpath.normpath(posixpath.join(posixpath.dirname(near.name), steps))
@@ -145,18 +186,35 @@ class Files:
         return None if document.damage else document
 
 
-def _json_values(text: str) -> tuple[list[Any], list[str]]:
-    """The values, and what is wrong with each line that was passed over where values stand one to a line."""
+def valid_text(text: str) -> str:
+    """Makes a file's name, or a message about its content, one line that UTF-8 can hold."""
+    return one_line(text.encode(errors="replace").decode())
+
+
+def _refuse_too_many_values(text: str, is_json: bool) -> None:
+    costs = _JSON_COSTS if is_json else _TEXT_COSTS
+    if len(text) * max(costs.values()) < _MOST_MEMORY:
+        return
+    if sum(text.count(mark) * cost for mark, cost in costs.items()) > _MOST_MEMORY:
+        raise DamagedFileError(
+            f"holds so many values that reading them would pass the limit of {_MOST_MEMORY // 2**20} MiB of memory; "
+            "split it into several files"
+        )
+
+
+def _json_values(text: str) -> tuple[list[Any], list[tuple[int, str]]]:
+    """Parses the values. Where they stand one to a line, it passes over damaged lines and gives each with its fault."""
     decoder, position = json.JSONDecoder(), 0
     values: list[Any] = []
-    damage: list[str] = []
+    damage: list[tuple[int, str]] = []
     while start := _NOT_SPACE.search(text, position):
         try:
             value, position = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
             is_cut = "Unterminated" in error.msg or not re.search(r"[,\]}]", text[error.pos :])
-            problem = "truncated: the JSON stops" if is_cut else f"not valid JSON: {error.msg.lower()}"
-            damage.append(f"{problem} at line {error.lineno}, column {error.colno}")
+            fault = error.msg.lower().removesuffix(" at")
+            problem = "truncated: the JSON stops" if is_cut else f"not valid JSON: {fault}"
+            damage.append((len(values) + len(damage) + 1, f"{problem} at line {error.lineno}, column {error.colno}"))
             position = text.find("\n{", start.start())
             if position < 0 or len(damage) > _MOST_DAMAGED_LINES:
                 break
@@ -165,5 +223,5 @@ def _json_values(text: str) -> tuple[list[Any], list[str]]:
         else:
             values.append(value)
     if damage and (not values or len(damage) > _MOST_DAMAGED_LINES):
-        raise DamagedFileError(damage[0])
+        raise DamagedFileError(damage[0][1])
     return values, damage

@@ -14,7 +14,7 @@ from sweepscope.support.json_rows import Row, record, section
 def table(document: Document) -> Table | None:
     if not document.any_row(_is_summary):
         return None
-    return Table("GenAI-Perf summary", document.rows, _read, context=job_of(document).facts)
+    return Table("GenAI-Perf summary", document.rows, _read, job=job_of(document))
 
 
 def _is_summary(row: Row) -> bool:

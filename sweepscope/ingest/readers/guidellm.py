@@ -30,7 +30,7 @@ def table(document: Document) -> Table | None:
     if not reports:
         return None
     rows = [(report, benchmark) for report in reports for benchmark in report["benchmarks"]]
-    return Table("GuideLLM", rows, lambda row: _read(*row), context=job_of(document).facts)
+    return Table("GuideLLM", rows, lambda row: _read(*row), job=job_of(document))
 
 
 def _is_report(row: Row) -> bool:
@@ -50,7 +50,9 @@ def _read(report: Row, benchmark: Any) -> list[Found]:
         metrics |= {key: time / units_a_second for key, time in numbers(times, statistic_keys(tuple(times))).items()}
     facts = normalised(_setup(report, benchmark) | _load(benchmark) | _lengths(report, benchmark))
     failure = "tokens_per_second is not finite" if is_broken(successful("tokens_per_second"), "mean") else None
-    return [PointDraft(facts, metrics, _totals(benchmark), unix_day(benchmark, "start_time"), failure)]
+    point = PointDraft(facts, metrics, _totals(benchmark), unix_day(benchmark, "start_time"), failure)
+    point.lists_requests = bool(section(benchmark, "requests").get("successful"))
+    return [point]
 
 
 def _successful(benchmark: Row, name: str) -> Row:

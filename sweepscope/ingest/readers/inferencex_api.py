@@ -5,7 +5,7 @@ from typing import Any
 
 from sweepscope.ingest.readers.document import Document, Found, Table
 from sweepscope.ingest.readers.inferencex_evals import eval_draft
-from sweepscope.ingest.readers.inferencex_figures import draft
+from sweepscope.ingest.readers.inferencex_figures import draft, recipe_fingerprint
 from sweepscope.ingest.readers.inferencex_setup import setup_facts
 from sweepscope.records.model import ApiSourceKind
 from sweepscope.support.json_rows import Row, day, record, section, web_link
@@ -39,5 +39,6 @@ def _read(response: ApiSourceKind, row: Any) -> list[Found]:
     point = draft(setup_facts(row), figures)
     point.date = day(row, "date")
     point.response = response if point.date else None
+    point.settings = recipe_fingerprint(row) or point.settings
     point.url = web_link(row, "run_url")
     return [point]

@@ -7,7 +7,8 @@ from sweepscope.ingest.readers.fields import numbers, statistic_keys
 from sweepscope.records.facts import Facts
 from sweepscope.records.metrics import MEASURED_POWER, THROUGHPUT
 from sweepscope.records.model import Totals
-from sweepscope.support.json_rows import Row, count, finite, section, switch
+from sweepscope.records.variants import FINGERPRINT
+from sweepscope.support.json_rows import Row, count, finite, section, switch, text
 
 _PER_ROLE = {key: key for key in (THROUGHPUT, "input_tput_per_gpu", "output_tput_per_gpu")}
 _PER_DEPLOYMENT = {key: key.replace("put_tput_per_gpu", "put_tput_per_deployment_gpu") for key in _PER_ROLE}
@@ -24,7 +25,12 @@ def draft(facts: Facts, figures: Row) -> PointDraft:
         metrics |= {key: value for key in _POWER if (value := finite(figures, key)) and value > 0}
     outcome = section(figures, "benchmark_outcome").get("status")
     failure = "the harness marked the run as failed" if outcome == "failed" else None
-    return PointDraft(facts, metrics, _totals(figures), failure=failure)
+    return PointDraft(facts, metrics, _totals(figures), failure=failure, settings=recipe_fingerprint(figures))
+
+
+def recipe_fingerprint(row: Row) -> dict[str, str] | None:
+    """Gives the setting by which InferenceX tells apart two recipes at one load."""
+    return {FINGERPRINT: found} if row.get(FINGERPRINT) and (found := text(row, FINGERPRINT)) else None
 
 
 def _agentic_latencies(metrics: dict[str, float]) -> dict[str, float]:

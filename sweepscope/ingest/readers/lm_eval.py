@@ -26,7 +26,7 @@ def table(document: Document) -> Table | None:
         return None
     job = _inferencex_job(document) or job_of(document).facts
     rows = [(report, task) for report in reports for task in report["results"]]
-    return Table("lm-eval", rows, partial(_read, document, job), context=job)
+    return Table("lm-eval", rows, partial(_read, document, job), defaults=job)
 
 
 def _is_report(row: Row) -> bool:

@@ -33,7 +33,8 @@ def draft(row: Row, facts: Facts, totals: Totals) -> PointDraft:
     failure = next((f"{key} is not finite" for key in _RATES if is_broken(row, key)), None)
     if failure is None and totals.total_throughput is None and totals.completed != 0:
         raise ValueError("states no total throughput")
-    return PointDraft(facts, metrics, totals, date=day(row, "date"), failure=failure)
+    lists_requests = isinstance(row.get("output_lens"), list) and bool(row["output_lens"])
+    return PointDraft(facts, metrics, totals, date=day(row, "date"), failure=failure, lists_requests=lists_requests)
 
 
 def totals_of(row: Row) -> Totals:

@@ -5,8 +5,8 @@ from typing import Any
 
 from sweepscope.catalog import names
 from sweepscope.ingest.readers import serving
-from sweepscope.ingest.readers.document import Document, Found, Table
-from sweepscope.ingest.readers.srt_job import Job, job_of
+from sweepscope.ingest.readers.document import Document, Found, Job, Table
+from sweepscope.ingest.readers.srt_job import job_of
 from sweepscope.records.facts import normalised
 from sweepscope.support.json_rows import Row, count, record, section, storable, text
 
@@ -18,7 +18,7 @@ def table(document: Document) -> Table | None:
     if not document.any_row(lambda row: "mean_e2e_latency_ms" in row and "completed" in row):
         return None
     job = job_of(document)
-    return Table("SGLang bench_serving", document.rows, partial(_read, job), context=job.facts, is_appended=True)
+    return Table("SGLang bench_serving", document.rows, partial(_read, job), job=job, is_appended=True)
 
 
 def _read(job: Job, row: Any) -> list[Found]:
@@ -33,7 +33,8 @@ def _read(job: Job, row: Any) -> list[Found]:
     if "gpus" not in job.facts:
         stated |= _server_facts(server)
     point = serving.draft(row, normalised(stated), totals)
-    point.engine_args = job.engine_args or (_settings(server) if "model_path" in server else None)
+    point.engine_args = _engine_arguments(server)
+    point.settings = {"tag": tag} if (tag := text(row, "tag")) else {}
     return [point]
 
 
@@ -73,6 +74,17 @@ def _sizes(server: Row) -> dict[str, Any]:
     from sweepscope.jobs.recipe_facts import sglang_sizes  # Most imports need no recipe machinery.
 
     return sglang_sizes(server)
+
+
+def _engine_arguments(server: Row) -> dict[str, Any] | None:
+    if "model_path" in server:
+        return _settings(server)
+    # A router lists its workers, and those of one role are started alike.
+    arguments: dict[str, Any] = {}
+    for role in ("prefill", "decode"):
+        if isinstance(workers := server.get(role), list) and workers:
+            arguments |= {f"{role}.{key}": value for key, value in _settings(record(workers[0])).items()}
+    return arguments or None
 
 
 def _settings(server: Row) -> dict[str, Any]:

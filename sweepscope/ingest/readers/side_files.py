@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from sweepscope.ingest.readers.document import Document
+from sweepscope.ingest.readers.document import Document, NotAResultError
 from sweepscope.support.json_rows import Row
 
 _BY_KEYS = (
@@ -15,17 +15,22 @@ _BY_KEYS = (
     ({"job_id", "resources"}, "srt-slurm's job metadata"),
     ({"benchmark_type", "runs"}, "srt-slurm's JSON roll-up, which lacks medians; its CSV and sa-bench files are read"),
     ({"experiments", "service_kind"}, "GenAI-Perf's raw timestamps; profile_export_genai_perf.json is read"),
+    ({"format_version", "run"}, "part of another archive, which `sweepscope archive merge DIR` takes in"),
+    ({"curve", "deployment", "metrics"}, "part of another archive, which `sweepscope archive merge DIR` takes in"),
     ({"doc_id", "filtered_resps"}, "lm-eval's samples, which are read with the results file of the same time"),
 )
+# These can be hundreds of megabytes, so they are passed over unread.
+_BULKY = {
+    "inputs.json": "the prompts that AIPerf or GenAI-Perf sent",
+    "profile_export_raw.jsonl": "AIPerf's raw requests and responses",
+    "server_metrics_export.parquet": "server metrics as Parquet, which cannot be searched for secrets and is not kept",
+}
 _LOG = r".*\.(log|out|err)(\.gz)?"
 _BY_NAME = (
-    (r"inputs\.json", "the prompts that AIPerf or GenAI-Perf sent"),
     (r"phase_manifest\.json", "AIPerf's list of phases"),
     (r"profile_export_console\.txt", "AIPerf's console output"),
-    (r"profile_export_raw\.jsonl", "AIPerf's raw requests and responses"),
     (r"profile_export_aiperf_(timeslices|aggregate|collated)\..*", "AIPerf's regrouping of its summaries"),
-    (r"server_metrics_export.*", "the server metrics that AIPerf scraped"),
-    (r"gpu_telemetry.*|gpu_metrics.*\.csv", "GPU telemetry"),
+    (r"gpu_telemetry.*|gpu_metrics.*", "GPU telemetry in a form that is not kept"),
     (
         r"(fingerprint_.*|resource_snapshot|(postprocess-)?status|status_events)\.jsonl?",
         "srt-slurm's record of the job",
@@ -40,8 +45,13 @@ def is_log(path: PurePosixPath) -> bool:
     return bool(re.fullmatch(_LOG, path.name.lower()))
 
 
+def refuse_bulky(path: PurePosixPath) -> None:
+    if kind := _BULKY.get(path.name.lower().removesuffix(".gz")):
+        raise NotAResultError(f"not a result but {kind}")
+
+
 def description(document: Document) -> str:
-    """Why a file that no reader took gives nothing."""
+    """Says why a file that no reader took gives nothing."""
     if document.is_json and not document.rows:
         return "empty list, no rows"
     first = document.rows[0] if document.rows else None

@@ -2,14 +2,14 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import date as Date
 from pathlib import PurePosixPath
 from typing import Any
 
 from sweepscope.ingest.filenames import conventional_facts, conventional_lengths
-from sweepscope.ingest.readers.document import Document
-from sweepscope.records.facts import PARALLEL_SIZES, Facts
+from sweepscope.ingest.readers.document import NO_JOB, Document, File, Job
+from sweepscope.records.facts import PARALLEL_SIZES
 from sweepscope.support.dates import parse_date
 
 RESULTS_FOLDER_PREFIX = "sa-bench_"
@@ -21,18 +21,8 @@ _ONLY_IN_RECIPES = {"range_ratio", "dp_attention", *PARALLEL_SIZES} - {"workers"
 _TOPOLOGY = {"gpus", "disaggregated", "dp_attention", *PARALLEL_SIZES}
 
 
-@dataclass(frozen=True)
-class Job:
-    facts: Facts
-    engine_args: dict[str, Any] | None = None
-    date: Date | None = None
-
-
-NO_JOB = Job({})
-
-
-def job_of(document: Document) -> Job:
-    """The job that wrote `document`, whose files are then archived with it."""
+def job_of(document: File) -> Job:
+    """Finds the job that wrote `document`, whose files are then archived with it."""
     folders = _job_folders(document.source.path)
     recipes = [found for folder in folders for found in _candidates(document, folder, r"config_.*\.ya?ml", _RECIPES)]
     metadata = [
@@ -43,12 +33,14 @@ def job_of(document: Document) -> Job:
     ]
     if not recipes and not metadata:
         return NO_JOB
-    facts, arguments = _described(document, recipes, metadata)
-    if not facts:
+    job = _described(document, recipes, metadata)
+    if not job.facts:
         return NO_JOB
     # One job can run several lengths, and names a folder for each.
-    facts = _yielding_to_name(facts, document.source.path) | conventional_lengths(document.source.path)
-    return Job(facts, arguments, next(filter(None, map(_date, document.consulted)), None))
+    facts = _yielding_to_name(dict(job.facts), document.source.path) | conventional_lengths(document.source.path)
+    folder = (recipes or metadata)[0].source.path.parent
+    name = (folder.parent if folder.name == "logs" else folder).name.encode(errors="replace").decode()
+    return replace(job, facts=facts, date=next(filter(None, map(_date, document.consulted)), None), name=name or None)
 
 
 def _yielding_to_name(facts: dict[str, Any], path: PurePosixPath) -> dict[str, Any]:
@@ -78,23 +70,24 @@ def _metadata_names(folder: PurePosixPath) -> tuple[str, ...]:
     return (f"{job_id[0]}.json",) if job_id else ()
 
 
-def _candidates(document: Document, folder: PurePosixPath, pattern: str, names: tuple[str, ...]) -> list[Document]:
+def _candidates(document: File, folder: PurePosixPath, pattern: str, names: tuple[str, ...]) -> list[Document]:
     """The files of those names, and the folder's only file to match the pattern."""
     matching = document.files.matching(folder, pattern)
     paths = dict.fromkeys(folder / name for name in (*names, *(matching if len(matching) == 1 else ())))
     return [found for path in paths if path != document.source.path and (found := document.neighbour(path))]
 
 
-def _described(
-    document: Document, recipe_files: list[Document], metadata_files: list[Document]
-) -> tuple[dict[str, Any], dict[str, Any] | None]:
-    from sweepscope.jobs import recipe_facts  # Most imports need no recipe machinery.
+def _described(document: File, recipe_files: list[Document], metadata_files: list[Document]) -> Job:
+    # Most imports need no recipe machinery.
+    from sweepscope.jobs import recipe_facts
+    from sweepscope.jobs.recipe_settings import recipe_settings
 
     facts: dict[str, Any] = {}
-    arguments = None
+    arguments = settings = None
     for file in sorted(recipe_files, key=lambda file: file.source.path.name != _RECIPES[0]):
         if recipe := recipe_facts.recipe_in(file.text):
             facts, arguments = recipe_facts.recipe_facts(recipe), recipe_facts.engine_arguments(recipe)
+            settings = recipe_settings(recipe)
             document.consulted.append(file)
             break
     if metadata_files and (resolved := recipe_facts.recipe_in_metadata(metadata_files[0].rows[0])):
@@ -106,7 +99,7 @@ def _described(
         # The metadata holds what the cluster profile added, and paths where the recipe has names.
         facts = facts | stated | {key: facts[key] for key in ("model", "image") if key in facts}
         document.consulted.append(metadata_files[0])
-    return facts, arguments
+    return Job(facts, arguments, settings=settings)
 
 
 def _without_role(key: str) -> str:

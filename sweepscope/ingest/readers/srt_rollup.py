@@ -5,9 +5,9 @@ from typing import Any
 
 from sweepscope.ingest.filenames import conventional_facts
 from sweepscope.ingest.normalise import PointDraft
-from sweepscope.ingest.readers.document import Document, Found, NotAResultError, Table
+from sweepscope.ingest.readers.document import Document, Found, Job, NotAResultError, Table
 from sweepscope.ingest.readers.spreadsheet import Cells, rows_under_header
-from sweepscope.ingest.readers.srt_job import RESULTS_FOLDER_PREFIX, Job, job_of
+from sweepscope.ingest.readers.srt_job import RESULTS_FOLDER_PREFIX, job_of
 from sweepscope.records.facts import normalised
 from sweepscope.records.model import Totals
 
@@ -19,7 +19,7 @@ def table(document: Document) -> Table | None:
     if (rows := rows_under_header(document, _HEADER)) is None:
         return None
     job = job_of(document)
-    return Table("srt-slurm roll-up", rows, partial(_read, job, _in_client_files(document)), context=job.facts)
+    return Table("srt-slurm roll-up", rows, partial(_read, job, _in_client_files(document)), job=job)
 
 
 def _in_client_files(document: Document) -> set[int | None]:
@@ -41,7 +41,7 @@ def _read(job: Job, in_client_files: set[int | None], row: Cells) -> list[Found]
     metrics = {key: time / 1000 for column, key in _TIMES.items() if (time := row.number(column)) is not None}
     facts = normalised({"concurrency": concurrency, "client": "sa-bench", **_gpus(row, job.facts.get("gpus"))})
     totals = Totals(total_throughput=total, output_throughput=row.number("output token throughput"))
-    return [PointDraft(facts, metrics, totals, date=job.date, engine_args=job.engine_args)]
+    return [PointDraft(facts, metrics, totals, date=job.date)]
 
 
 def _gpus(row: Cells, in_recipe: int | None) -> dict[str, Any]:

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import get_args
 
 from sweepscope.archive.store import Archive
 from sweepscope.catalog import names
-from sweepscope.ingest.importing import Receipt, how_to_discard
+from sweepscope.ingest.importing import Receipt, how_to_correct
 from sweepscope.ingest.readers import job_counts
+from sweepscope.records.model import DetailKind
 from sweepscope.records.provenance import LeftOut
 from sweepscope.support.spelling import closest
 from sweepscope.support.terminal import plural
@@ -22,6 +24,8 @@ def receipt_line(receipt: Receipt) -> str:
     if files := [source for source in attempt.sources if source.format == job_counts.FORMAT]:
         total = plural(sum(source.records for source in files), "job success count")
         counts.append(f"{total} (not benchmark results) from {', '.join(source.name for source in files)}")
+    if kept := sum(source.format in get_args(DetailKind) for source in attempt.sources):
+        counts.append(f"{plural(kept, 'file')} of requests, server metrics or GPU telemetry")
     if lost := sum(item.rows or 0 for item in attempt.left_out):
         counts.append(f"{plural(lost, 'row')} left out")
     if skipped := sum(item.rows is None for item in attempt.left_out):
@@ -29,29 +33,36 @@ def receipt_line(receipt: Receipt) -> str:
     name = f"run {attempt.run}" + (f", attempt {attempt.attempt}" if attempt.attempt > 1 else "")
     line = f"{'Archived' if receipt.added else 'Already archived'} {name}: {', '.join(counts)}"
     if receipt.entry:
-        return f"{line}; {plural(len({edition.curve for edition in receipt.entry.curves}), 'curve')} now official"
+        return f"{line}; {plural(len({edition.curve for edition in receipt.entry.curves}), 'curve')} published"
     return line if receipt.added else f"{line}; nothing changed"
 
 
 def import_warnings(archive: Archive, receipt: Receipt, assigned: Mapping[str, object]) -> Iterator[str]:
-    """Signs of a mistyped label, or of an attempt that was meant to replace the one before it."""
+    """Lists doubts about the files, and signs of a mistyped label or of an attempt meant to replace another."""
     attempt = receipt.attempt
+    yield from attempt.notes[:_NAMED_FOR_ONE_REASON]
+    if (more := len(attempt.notes) - _NAMED_FOR_ONE_REASON) > 0:
+        yield f"and {more:,} more, which `sweepscope audit {attempt.run} --format json` lists"
     for label, known in (("hardware", names.KNOWN_HARDWARE), ("framework", names.KNOWN_FRAMEWORKS)):
         given = str(assigned.get(label, "")).lower()
         if given and getattr(names, label)(given) not in known and (guess := closest(given, known)):
-            advice = how_to_discard(archive, attempt.run)
+            advice = how_to_correct(attempt.run)
             yield f"{label} {given} is kept under that name. If you meant {guess}, {advice}"
     if attempt.attempt > 1:
         points = archive.run(attempt.run).points
         latest = {point.curve for point in points if point.attempt == attempt.attempt}
         if latest and (earlier := sorted({point.curve for point in points} - latest)):
             titles = "; ".join(curve.title for curve in earlier[:_NAMED_FOR_ONE_REASON])
-            advice = how_to_discard(archive, attempt.run)
+            advice = how_to_correct(attempt.run)
             yield f"earlier attempts' curves stay in the run: {titles}. If they were mislabelled, {advice}"
+        measured = {point.slot for point in points if point.attempt == attempt.attempt}
+        rivals = {point.variant for point in points if point.attempt < attempt.attempt and point.slot in measured}
+        if named := sorted(filter(None, rivals))[:_NAMED_FOR_ONE_REASON]:
+            yield f"earlier attempts' other variants stay in the run: {'; '.join(named)}"
 
 
 def left_out_lines(left_out: Sequence[LeftOut]) -> Iterator[str]:
-    """Every possible loss gets its line; harmless files are cut short, since run.json lists them all."""
+    """Gives every possible loss its line. Harmless files are cut short, since run.json lists them all."""
     seen: Counter[str] = Counter()
     for item in left_out:
         seen[item.reason] += not item.lost

@@ -68,11 +68,13 @@ def _point(point: Point) -> dict[str, Any]:
         "gpus": point.deployment.gpus,
         "concurrency": point.concurrency,
         "request_rate": point.request_rate,
+        "variant": point.variant,
     }
 
 
 def _pair(pair: Pair) -> dict[str, Any]:
     return _point(pair.after) | {
+        "baseline_variant": pair.before.variant,
         "change": pair.change("throughput"),
         "interactivity_change": pair.change("interactivity"),
         "ttft_change": pair.change("ttft"),

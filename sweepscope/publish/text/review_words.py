@@ -190,7 +190,7 @@ def _points(points: Sequence[Point]) -> str:
     for point in sorted(
         points, key=lambda point: (point.deployment.gpus, point.concurrency or 0, point.request_rate or 0)
     ):
-        known = loads.setdefault(point.deployment.label, [])
+        known = loads.setdefault(point.configuration, [])
         known.append(point.load.removeprefix("concurrency ") if known else point.load)
     named = [f"{label} at {', '.join(values)}" for label, values in loads.items()]
     more = len(named) - _POINTS_NAMED
@@ -224,7 +224,7 @@ def curves_table(review: Review) -> Table:
 def pairs_table(comparison: Comparison) -> Table:
     def cells(pair: Pair) -> Iterator[str]:
         yield from (
-            for_hardware(pair.after.deployment.label, [comparison.curve]),
+            for_hardware(pair.after.configuration, [comparison.curve]) + _against_variant(pair),
             pair.after.load.removeprefix("concurrency "),
         )
         for measure in ("throughput", "interactivity", "ttft"):
@@ -236,6 +236,10 @@ def pairs_table(comparison: Comparison) -> Table:
     headings = ["Topology", "Load", throughput, "Throughput", f"{statistic} tok/s/user", "Interactivity"]
     headings += [f"{statistic} TTFT, s", "TTFT"]
     return Table(headings, [list(cells(pair)) for pair in comparison.pairs], range(1, 8))
+
+
+def _against_variant(pair: Pair) -> str:
+    return f" against [{pair.before.variant}]" if pair.before.variant not in (None, pair.after.variant) else ""
 
 
 def evals_table(review: Review) -> Table:

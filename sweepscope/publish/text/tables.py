@@ -42,6 +42,8 @@ def point_record(point: Point, series: Series, derived: Mapping[str, float] | No
         "image": point.image,
         "source": point.source,
         "url": point.url,
+        "variant": point.variant,
+        "job": point.job,
         "workload": to_builtins(point.workload),
         "metrics": {**point.metrics, **(derived or {})},
     }

@@ -5,10 +5,16 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
 from sweepscope.records.runs import Run
-from sweepscope.review.audit import eval_rules, plan_rules, point_rules, run_rules
+from sweepscope.review.audit import eval_rules, plan_rules, point_rules, repeat_rules, run_rules
 from sweepscope.review.audit.outcome import Expectations, Rule, Severity
 
-RULES: tuple[Rule, ...] = (*run_rules.RULES, *plan_rules.RULES, *point_rules.RULES, *eval_rules.RULES)
+RULES: tuple[Rule, ...] = (
+    *run_rules.RULES,
+    *plan_rules.RULES,
+    *point_rules.RULES,
+    *repeat_rules.RULES,
+    *eval_rules.RULES,
+)
 
 
 class Finding(NamedTuple):

@@ -1,6 +1,6 @@
 """What an audit rule is given and what it answers."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -22,6 +22,7 @@ class Expectations:
     require_evals: bool = False
     commit: str | None = None
     marks: PassMarks = field(default_factory=PassMarks)
+    bands: Mapping[str, float | Mapping[str, float]] = field(default_factory=dict)  # as in the archive's settings
 
 
 # A rule answers once for each thing it looks at: its problems, or None where the data to check it is missing.

@@ -12,10 +12,14 @@ def _results(run: Run, _: Expectations) -> Iterator[Outcome]:
     if not (run.points or run.evals or run.job_counts):
         outcome = run.attempts[-1].outcome if run.attempts else None
         yield error("the run has no results" + (f": {outcome}" if outcome else ""))
+    if dead := run.failed_attempt:
+        commit = f", of commit {dead.commit}," if dead.commit else ""
+        yield error(f"every point of attempt {dead.attempt}{commit} failed; any figures are those of earlier attempts")
     for attempt in run.attempts:
         # A later attempt may have made up for what an earlier one lost.
         is_newest = attempt is run.attempts[-1]
-        yield [Problem("error" if is_newest else "note", item.message) for item in attempt.left_out if item.lost]
+        losses = [Problem("error" if is_newest else "note", item.message) for item in attempt.left_out if item.lost]
+        yield losses + [Problem("note", text) for text in attempt.notes]
 
 
 def _jobs(run: Run, _: Expectations) -> Iterator[Outcome]:

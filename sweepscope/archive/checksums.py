@@ -1,0 +1,69 @@
+"""The digests and checksums that tie the ledger to an attempt, and an attempt to its files."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from sweepscope.records.model import Eval, JobCount, Point
+from sweepscope.records.provenance import Job
+
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_LINE = re.compile(rb'(.*),"crc":"([0-9a-f]{8})"\}')
+
+
+def content_digest(records: Iterable[Point | Eval | JobCount], jobs: Sequence[Job]) -> str:
+    """Digests what was measured, whatever files and order it came in."""
+    encoder = msgspec.json.Encoder(order="deterministic")
+    lines = sorted(encoder.encode(_without_origin(record)) for record in records)
+    return sha256(b"\n".join([*lines, encoder.encode(jobs)])).hexdigest()
+
+
+def _without_origin(record: Point | Eval | JobCount) -> Point | Eval | JobCount:
+    record = _as_stored(record)
+    return replace(record, source=None, details=()) if isinstance(record, Point) else replace(record, source=None)
+
+
+def _as_stored(record: Point | Eval | JobCount) -> Point | Eval | JobCount:
+    """Drops what is filled in on loading."""
+    if isinstance(record, Point) and (record.run or record.variant):
+        return replace(record, run="", attempt=0, variant=None)
+    return replace(record, run="", attempt=0) if isinstance(record, Eval) else record
+
+
+def checksum(content: bytes) -> str:
+    return sha256(content).hexdigest()
+
+
+def matches(content: bytes, expected: str) -> bool:
+    """Tells whether a file is as it was written, but for what git or an editor does to line ends on Windows."""
+    return checksum(content) == expected or checksum(_plain(content)) == expected
+
+
+def provenance_checksum(run_json: dict[str, Any]) -> str:
+    """Sums up run.json apart from its checksums, among which this one stands."""
+    return checksum(json.dumps(run_json | {"checksums": None}, sort_keys=True).encode())
+
+
+def checked_lines(records: Iterable[Point | Eval | JobCount]) -> bytes:
+    """Encodes one record to a line, each with a `crc` by which an edited line can be named."""
+    encoder = msgspec.json.Encoder()
+    bodies = (encoder.encode(_as_stored(record))[:-1] for record in records)
+    return b"".join(b'%b,"crc":"%08x"}\n' % (body, zlib.crc32(body)) for body in bodies)
+
+
+def first_edited_line(content: bytes) -> int | None:
+    for number, line in enumerate(_plain(content).splitlines(), 1):
+        match = _LINE.fullmatch(line)
+        if not match or zlib.crc32(match[1]) != int(match[2], 16):
+            return number
+    return None
+
+
+def _plain(content: bytes) -> bytes:
+    return content.removeprefix(BYTE_ORDER_MARK).replace(b"\r\n", b"\n")

@@ -1,0 +1,116 @@
+"""The rules for making a run official, and for withdrawing it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date as Date
+
+from sweepscope.archive.entries import Entry, new_entry, publishing
+from sweepscope.archive.ledger import Ledger
+from sweepscope.archive.official import Official
+from sweepscope.archive.reviews import review
+from sweepscope.archive.store import Archive, combine
+from sweepscope.archive.writing import transaction
+from sweepscope.records.pairing import workload_conflicts
+from sweepscope.records.runs import Run
+from sweepscope.records.series import newest_series
+from sweepscope.review.audit.outcome import Expectations
+from sweepscope.review.review import Review
+from sweepscope.support.dates import now
+from sweepscope.support.errors import InputError
+from sweepscope.support.terminal import plural
+
+_CURVES_NAMED = 5
+
+
+class RefusedError(InputError):
+    """A run may not become official. `review` holds the grounds, where they are a review's."""
+
+    def __init__(self, message: str, review: Review | None = None) -> None:
+        super().__init__(message)
+        self.review = review
+
+
+@dataclass(frozen=True)
+class Promotion:
+    entry: Entry
+    objections: Sequence[str]  # those that the reason overruled
+    is_rollback: bool
+
+
+def promote(archive: Archive, run_id: str, reason: str | None, expected: Expectations) -> Promotion | None:
+    """Publishes the run today. None means that it is official already, and nothing has replaced it."""
+    archive.attempts(run_id)  # an unknown id must not create an archive
+    with transaction(archive) as changes:
+        ledger, today = archive.ledger(), now().date()
+        stored = [archive.stored(attempt) for attempt in archive.attempts(run_id)]
+        run = archive.relabelled(run_id, stored)
+        was_official = ledger.publishes(run)
+        if was_official and not _is_replaced(ledger, ledger.official_runs[run_id], today):
+            return None
+        entry = publishing(combine(run_id, stored), today, reason, again=was_official)
+        if not entry.curves and not run.evals and not run.job_counts:
+            raise RefusedError("its audit fails, and it has no usable result to publish")
+        refuse_other_workload(archive, run, today)
+        # What would be lost is what is official today, even where the run's verdict rests on an older baseline.
+        found = review(archive, [run], expectations=expected, official=Official(Archive(archive.root)))
+        objections = list(_objections(found))
+        if objections and not reason:
+            raise RefusedError(f"{' and '.join(objections)}. To accept that, say why with --reason", found)
+        return Promotion(changes.add_entry(entry), objections, was_official)
+
+
+def withdraw(archive: Archive, run_id: str, reason: str | None) -> None:
+    """Makes the run unofficial. It reads only the ledger, so it works on a run that is damaged or gone."""
+    if not archive.ledger().publications_of(run_id):
+        archive.stored_attempts(run_id)  # an unknown id gets its own message
+        raise InputError(f"run {run_id} is not official, so there is nothing to undo")
+    with transaction(archive) as changes:
+        changes.add_entry(new_entry("undo", run_id, reason))
+
+
+def refuse_other_workload(archive: Archive, run: Run, date: Date | None) -> None:
+    """Refuses an append-only run that would mix two workloads in one official curve, which nothing could match."""
+    if not run.append_only:
+        return
+    official = Official(Archive(archive.root))
+    for series in newest_series(run):
+        for extended in official.series([series.curve], date):
+            workloads = {point.workload: point for point in extended.representatives if point.run != run.id}
+            for point in series.representatives:
+                conflicts = [(other, workload_conflicts(point, other)) for other in workloads.values()]
+                if conflicts and all(names for _, names in conflicts):
+                    other, (name, *_) = conflicts[0]
+                    raise RefusedError(
+                        f"it is append-only, but its {name.replace('_', ' ')} is {getattr(point.workload, name)} where "
+                        f"the official {series.curve.title} has {getattr(other.workload, name)}. Measure it with the "
+                        "same workload, or import it without --append-only to replace the curve"
+                    )
+
+
+def publication_warnings(ledger: Ledger, entries: Sequence[Entry]) -> Iterator[str]:
+    """Says where new entries are dated in the future, or leave a curve as a later publication has it."""
+    dates = [edition.date for entry in entries for edition in entry.curves]
+    if dates and max(dates) > now().date():
+        yield f"{max(dates)} is in the future, so these curves outrank whatever is published before then"
+    runs = {entry.run for entry in entries}
+    curves = {edition.curve for entry in entries for edition in entry.curves}
+    chains = (ledger.current(curve) for curve in sorted(curves))
+    outranking = [chain[0] for chain in chains if chain and not any(one.entry.run in runs for one in chain)]
+    for edition, entry, _ in outranking[:_CURVES_NAMED]:
+        yield f"{edition.curve.title} stays as run {entry.run} published it, at the later date {edition.date}"
+    if (more := len(outranking) - _CURVES_NAMED) > 0:
+        yield f"later publications also stand for {plural(more, 'more curve')}"
+
+
+def _is_replaced(ledger: Ledger, entry: Entry, today: Date) -> bool:
+    """Tells whether another run has taken the place of one of the entry's curves. A history is past by nature."""
+    chains = (ledger.current(edition.curve, today) for edition in entry.curves if edition.response != "history")
+    return any(chain and all(one.entry.run != entry.run for one in chain) for chain in chains)
+
+
+def _objections(found: Review) -> Iterator[str]:
+    if found.audit_errors:
+        yield plural(found.audit_errors, "audit error")
+    # A curve whose points all failed is not published, so the official one stays whole.
+    if lost := sum(len(one.coverage.lost) for one in found.curves if one.after.representatives):
+        yield f"lost coverage ({plural(lost, 'point')})"

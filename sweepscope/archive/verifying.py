@@ -1,0 +1,191 @@
+"""Looks at every file of an archive for damage, and says how to repair it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sweepscope.archive import files
+from sweepscope.archive.checksums import content_digest, matches, provenance_checksum
+from sweepscope.archive.entries import Entry
+from sweepscope.archive.files import EDITED, EVALS_FILE, JOB_COUNTS_FILE, POINTS_FILE, RESTORE, RUN_FILE, DamageError
+from sweepscope.archive.store import Archive, names_in
+from sweepscope.archive.writing import CUT_LINES, RECORDED, mark_of, missing_git_rules
+from sweepscope.records.model import Eval, JobCount, Point
+from sweepscope.records.provenance import Attempt, SourceFile
+from sweepscope.records.runs import Run
+from sweepscope.support.errors import InputError
+from sweepscope.support.secrets import REDACTED
+
+_RECORD_FILES = (RUN_FILE, POINTS_FILE, EVALS_FILE, JOB_COUNTS_FILE)
+
+
+class UntidinessError(DamageError):
+    """Damage that spoils no result, such as a leftover."""
+
+
+@dataclass
+class Verification:
+    damage: list[DamageError] = field(default_factory=list)
+    runs: int = 0
+    files: int = 0
+    entries: int = 0
+    unchecked_files: int = 0  # of format version 1, which kept no checksum of what it had scrubbed or mended
+
+
+def verify(root: Path) -> Verification:
+    if not root.is_dir():
+        raise InputError(f"{root}: there is no such archive")
+    return _Verifier(Archive(root)).run()
+
+
+class _Verifier:
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._found = Verification()
+
+    def run(self) -> Verification:
+        archive = self._archive
+        for name, read in (("settings.toml", archive.settings), ("hardware.toml", archive.hardware)):
+            try:
+                read()
+            except InputError as error:
+                self._untidy(archive.root / name, str(error).removeprefix(f"{archive.root / name}: "), "correct it")
+        if (archive.ledger_path.exists() or archive.stored_ids()) and (rules := missing_git_rules(archive)):
+            repair = f"add {' and '.join(f'`{rule}`' for rule in rules)}, each on a line; the next import does so too"
+            self._untidy(archive.root / ".gitattributes", "it lacks a rule that git needs to merge the archive", repair)
+        self._runs()
+        with self._collecting():
+            self._ledger()
+        return self._found
+
+    def _runs(self) -> None:
+        folder, by_case = self._archive.root / "runs", dict[str, str]()
+        for run_id in sorted(names_in(folder)):
+            numbers = self._archive.attempt_numbers(run_id)
+            if not numbers:
+                self._leftovers([folder / run_id])
+                continue
+            self._found.runs += 1
+            if (twin := by_case.setdefault(run_id.lower(), run_id)) != run_id:
+                repair = "import one of them again under another id, and delete its folder"
+                self._report(folder / run_id, f"some disks cannot tell its name from {twin}", repair)
+            for number in sorted(set(range(1, min(numbers[-1], len(numbers) + 100))) - set(numbers)):
+                self._report(folder / run_id / str(number), "missing, though a later attempt is there")
+            others = set(names_in(folder / run_id)) - set(map(str, numbers))
+            self._leftovers([folder / run_id / name for name in sorted(others)])
+            for number in numbers:
+                with self._collecting():
+                    self._attempt(self._archive.folder(run_id, number))
+
+    def _attempt(self, folder: Path) -> None:
+        attempt = files.read_attempt(folder)
+        stated = json.loads(files.content_of(folder / RUN_FILE))
+        if attempt.checksums and attempt.checksums.get(RUN_FILE) != provenance_checksum(stated):
+            self._report(folder / RUN_FILE, EDITED)
+        originals = {source.stored_as: source for source in attempt.sources if source.stored_as}
+        for name, source in originals.items():
+            with self._collecting():
+                self._original(folder / name, attempt, source)
+        present = sorted(path for path in folder.rglob("*") if path.is_file())
+        expected = {folder / name for name in (*_RECORD_FILES, *originals)}
+        self._leftovers([path for path in present if path not in expected])
+        self._found.files += len(expected.intersection(present))
+        if not attempt.summary.evals and files.content_of(folder / EVALS_FILE).strip():
+            self._report(folder / EVALS_FILE, EDITED, line=1)
+        run = self._archive.stored(attempt)
+        if attempt.checksums is None and not _has_its_digest(run, attempt):
+            self._report(folder / POINTS_FILE, f"it, the evals or the jobs in {RUN_FILE} {EDITED}")
+
+    def _original(self, path: Path, attempt: Attempt, source: SourceFile) -> None:
+        if not path.is_file():
+            raise DamageError(path, "missing")
+        content = path.read_bytes()
+        if expected := (attempt.checksums or {}).get(str(source.stored_as)):
+            is_whole = matches(content, expected)
+        elif REDACTED.encode() in content or any(one.lost and one.source == source.name for one in attempt.left_out):
+            self._found.unchecked_files += 1
+            return
+        else:
+            is_whole = any(matches(spelling, source.sha256) for spelling in _as_it_may_have_come(content))
+        if not is_whole:
+            raise DamageError(path, EDITED, f"{RESTORE}; a secret is taken out with `sweepscope archive redact`")
+
+    def _ledger(self) -> None:
+        archive, path = self._archive, self._archive.ledger_path
+        ledger, cut_line = files.read_ledger(path)
+        self._found.entries = len(ledger.entries)
+        if cut_line:
+            self._found.damage.append(cut_line)
+        if (archive.root / CUT_LINES).exists():
+            repair = "repeat the command that wrote it or restore the line from git, then delete this file"
+            self._report(archive.root / CUT_LINES, "it holds the remains of a ledger line that was cut short", repair)
+        lost = {name for name in names_in(archive.root / RECORDED) if name[0] != "."} - set(
+            map(mark_of, ledger.entries)
+        )
+        for mark in sorted(lost)[: -1 if cut_line else None]:
+            self._report(
+                path, f"it has lost the line {mark}", f"{RESTORE}; or, to do without, delete {RECORDED}/{mark}"
+            )
+        for entry in ledger.live:
+            with self._collecting():
+                self._entry(entry)
+
+    def _entry(self, entry: Entry) -> None:
+        attempts = self._archive.attempts_behind(entry)
+        if not entry.digests and any(attempt.archived_at > entry.recorded_at for attempt in attempts):
+            raise self._archive.unpublishable(entry, "it was archived after that, so it may be other content")
+        if any(one.path.is_relative_to(self._archive.root / "runs" / entry.run) for one in self._found.damage):
+            return
+        curves = {point.curve for point in self._archive.published(entry).points}
+        if absent := [edition.curve for edition in entry.curves if edition.curve not in curves]:
+            raise self._archive.unpublishable(entry, f"it holds no point of {absent[0].title}")
+
+    def _leftovers(self, paths: list[Path]) -> None:
+        for path in paths:
+            if not (path.is_file() and path.name.startswith(".")):  # a file manager's notes do no harm
+                self._untidy(path, "a leftover that belongs to no run", "look inside, then delete it")
+
+    def _report(self, path: Path, problem: str, repair: str = RESTORE, line: int | None = None) -> None:
+        self._found.damage.append(DamageError(path, problem, repair, line))
+
+    def _untidy(self, path: Path, problem: str, repair: str) -> None:
+        self._found.damage.append(UntidinessError(path, problem, repair))
+
+    @contextmanager
+    def _collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except DamageError as error:
+            if str(error) not in map(str, self._found.damage):
+                self._found.damage.append(error)
+
+
+def _as_it_may_have_come(content: bytes) -> Iterator[bytes]:
+    """Spells an original in each encoding that is read. Version 1 stored UTF-8, with the checksum of what it got."""
+    yield content
+    text = content.decode(errors="replace")
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
+        yield from (text.encode(encoding), f"\ufeff{text}".encode(encoding))
+
+
+def _has_its_digest(run: Run, attempt: Attempt) -> bool:
+    """Works out a version 1 digest again. It was taken before `--date` went to the rows of formats that state none."""
+    formats = {source.name: source.format for source in attempt.sources}
+    records: list[Point | Eval | JobCount] = [*run.points, *run.evals, *run.job_counts]
+    kinds = {formats.get(record.source or "") for record in records if record.date and record.date == attempt.date}
+    for count in range(len(kinds) + 1):
+        for undated in combinations(kinds, count):
+            as_read = (
+                replace(one, date=None)
+                if one.date == attempt.date and formats.get(one.source or "") in undated
+                else one
+                for one in records
+            )
+            if content_digest(as_read, attempt.jobs) == attempt.digest:
+                return True
+    return False

@@ -1,0 +1,139 @@
+import sys
+from pathlib import Path
+
+import click
+
+from sweepscope.archive import merging, redacting, upkeep, verifying
+from sweepscope.archive.promotion import publication_warnings
+from sweepscope.archive.store import Archive
+from sweepscope.commands.options import archive_option, format_option
+from sweepscope.records.facts import parse_assignments
+from sweepscope.support.terminal import HELP_FLAGS, example_epilog, notice, one_line, plural, print_json, verb
+
+
+@click.group("archive", epilog=example_epilog("sweepscope archive verify"), context_settings=HELP_FLAGS)
+def command() -> None:
+    """Verify, correct and merge archives."""
+
+
+@verb("verify", "sweepscope archive verify")
+@format_option("text", "json")
+@archive_option
+def verify(output_format: str, archive: Archive) -> None:
+    """Look for damage in every file. Exits 1 if there is any."""
+    found = verifying.verify(archive.root)
+    if output_format == "json":
+        damage = [
+            {"file": str(one.path), "line": one.line, "problem": one.problem, "repair": one.repair}
+            for one in found.damage
+        ]
+        print_json({"clean": not damage, **vars(found), "damage": damage})
+    else:
+        for one in found.damage:
+            click.echo(one_line(f"{one.path}{f':{one.line}' if one.line else ''}: {one.problem}"))
+            click.echo(one_line(f"  repair: {one.repair}"))
+        examined = (
+            f"{plural(found.runs, 'run')}, {plural(found.files, 'file')} and {plural(found.entries, 'ledger line')}"
+        )
+        click.echo(f"Examined {examined}: {plural(len(found.damage), 'fault') if found.damage else 'no damage'}.")
+        if found.unchecked_files:
+            click.echo(
+                f"{plural(found.unchecked_files, 'original')} of format version 1 could not be checked for edits."
+            )
+    if found.damage:
+        raise click.exceptions.Exit(1)
+
+
+@verb(
+    "void", "sweepscope archive void oops --reason 'the client ran on the server'\nsweepscope archive void oops --undo"
+)
+@click.argument("run_id", metavar="ID")
+@click.option("--reason", metavar="WHY", help="Required. The run's link shows it.")
+@click.option("--undo", is_flag=True, help="Restore the run as it was, official or not.")
+@archive_option
+def void(run_id: str, reason: str | None, undo: bool, archive: Archive) -> None:
+    """Take a run out of every chart, list and verdict. Its files stay."""
+    reason = (reason or "").strip() or None
+    if undo:
+        upkeep.restore(archive, run_id, reason)
+        click.echo(
+            f"Run {run_id} is restored{', and official again' if archive.ledger().publications_of(run_id) else ''}."
+        )
+    elif not reason:
+        raise click.UsageError("Say why with --reason.")
+    elif upkeep.void(archive, run_id, reason):
+        return_of = (
+            " The curves that it replaced are official again." if archive.ledger().publications_of(run_id) else ""
+        )
+        click.echo(f"Run {run_id} is void.{return_of} --undo restores it.")
+    else:
+        click.echo(f"Run {run_id} is already void; nothing changed.")
+
+
+@verb(
+    "relabel",
+    "sweepscope archive relabel july --set hardware=h200 --where hardware=h100\n"
+    "sweepscope archive relabel pd --set variant=inter-node --files 'pd_inter_*'",
+)
+@click.argument("run_id", metavar="ID")
+@click.option("--set", "assignments", multiple=True, required=True, metavar="KEY=VALUE", help="The right label.")
+@click.option("--where", "conditions", multiple=True, metavar="KEY=VALUE", help="Only the curves with this label.")
+@click.option("--files", metavar="GLOB", help="Only the points from these files.")
+@click.option("--reason", metavar="WHY", help="The ledger keeps it.")
+@archive_option
+def relabel(
+    run_id: str,
+    assignments: tuple[str, ...],
+    conditions: tuple[str, ...],
+    files: str | None,
+    reason: str | None,
+    archive: Archive,
+) -> None:
+    """Correct a run's labels. It keeps its id, its files and its standing."""
+    count = upkeep.relabel(
+        archive, run_id, parse_assignments(assignments), parse_assignments(conditions), files, reason
+    )
+    if not count:
+        click.echo(f"Run {run_id} already has those labels; nothing changed.")
+        return
+    ledger = archive.ledger()
+    standing = " It is official under the new labels." if ledger.publications_of(run_id) else ""
+    click.echo(f"Relabelled {plural(count, 'result')} of run {run_id}.{standing}")
+    for warning in publication_warnings(ledger, ledger.publications_of(run_id)):
+        notice(f"warning: {warning}")
+
+
+@verb("merge", "sweepscope archive merge ../other/data --prefix lab-")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--prefix", metavar="TEXT", help="Put this before each id that both archives use for other content.")
+@archive_option
+def merge(folder: Path, prefix: str | None, archive: Archive) -> None:
+    """Take in another archive's runs, with what is official, void or relabelled there."""
+    merged = merging.merge(archive, folder, prefix)
+    if not merged.runs and not merged.entries:
+        click.echo(one_line(f"The archive already holds all of {folder}; nothing changed."))
+        return
+    click.echo(one_line(f"Merged {plural(len(merged.runs), 'run')} and {plural(len(merged.entries), 'ledger line')}."))
+    for old, new in merged.renamed.items():
+        click.echo(f"Their run {old} is {new} here.")
+    if others := [name for name in ("settings.toml", "hardware.toml") if (folder / name).exists()]:
+        notice(f"note: their {' and '.join(others)} stayed behind")
+
+
+@verb("redact", "sweepscope archive redact < leaked.txt")
+@archive_option
+def redact(archive: Archive) -> None:
+    """Take leaked secrets out of every file, and list the files that changed.
+
+    It reads them from standard input, one to a line, so that they stay out of the shell's history.
+    """
+    typed = click.prompt("Secret", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read()
+    changed = redacting.redact(archive.root, [line.strip() for line in typed.splitlines() if line.strip()])
+    for path in changed:
+        click.echo(one_line(str(path)))
+    advice = " Git's history still holds the secret, so revoke it." if changed else ""
+    notice(f"Changed {plural(len(changed), 'file')}.{advice}")
+
+
+for subcommand in (verify, void, relabel, merge, redact):
+    command.add_command(subcommand)

@@ -1,0 +1,50 @@
+"""Finds what users add to vLLM's result files: `--metadata`, `--label` and the parameters of `vllm bench sweep`."""
+
+import re
+from typing import Any
+
+from sweepscope.support.json_rows import Row, section, storable
+
+_NOT_A_SETTING = re.compile(
+    "|".join(
+        (
+            # What the client states of the load, which a point holds elsewhere.
+            r"backend|endpoint_type|model(_id)?|tokenizer_id|num_prompts|request_rate|max_concurrency|metadata",
+            # What it measured.
+            r"duration|completed|failed|rtfx|max_concurrent_requests|max_output_tokens_per_s|errors?|benchmark_.*",
+            r"(total|mean|median|std|peak|avg|p\d+|spec_decode)_.*|.*(_ms|throughput|goodput:?|hit_rate)",
+            # What tells one repeat from the next.
+            r"(.*_)?(date|time|timestamp|unix|uuid|hostname)|(run|job|slurm_job|request|trace)_?(id|name|number)",
+            r"(run|rep|repeat|repetition|trial|iter|iteration|attempt|round)(_?(no|num|number|id|idx|index))?|id|node",
+        )
+    )
+)
+_DEFAULTS = {"burstiness": 1, "best_of": 1}
+_SWEEP_FOLDER = re.compile(r"(?:^|-)(?:SERVE|BENCH)--")
+_SWEPT = re.compile(r"([A-Za-z_][\w.-]*)=(.*?)(?=-[A-Za-z_][\w.-]*=|$)")
+# A setting is typed, as 0.85 is. A figure that we do not know yet has many more digits.
+_MOST_DECIMALS = 4
+
+
+def added_keys(row: Row, folder: str) -> dict[str, Any]:
+    """Gives the keys of a result that describe its configuration, in lower case with underscores."""
+    stated = _swept(folder) | section(row, "metadata") | row
+    spelt = {key.lower().lstrip("-").replace("-", "_"): value for key, value in stated.items()}
+    # A sweep appends its parameters after `run_number`. Only there is a list or mapping a setting.
+    keys = list(spelt)
+    appended = set(keys[keys.index("run_number") + 1 :]) if "run_number" in spelt else set()
+    added = {
+        key: value
+        for key, value in spelt.items()
+        if (_is_typed(value) or key in appended) and not _NOT_A_SETTING.fullmatch(key) and value != _DEFAULTS.get(key)
+    }
+    return storable(added)
+
+
+def _swept(folder: str) -> dict[str, str]:
+    """Reads a folder such as `SERVE--max_num_seqs=64-BENCH--random_input_len=128`."""
+    return {key: value for part in _SWEEP_FOLDER.split(folder)[1:] for key, value in _SWEPT.findall(part)}
+
+
+def _is_typed(value: Any) -> bool:
+    return round(value, _MOST_DECIMALS) == value if isinstance(value, float) else isinstance(value, str | int)

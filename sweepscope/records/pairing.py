@@ -1,0 +1,93 @@
+"""Matches points across runs. It goes by curve, deployment and load, since a changed flag is what a run is for."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+
+from sweepscope.catalog.scenarios import AGENTIC
+from sweepscope.records.metrics import THROUGHPUT
+from sweepscope.records.model import Curve, Point
+from sweepscope.records.variants import Choices, Key, differing_choices
+
+_DEFINES_THE_WORKLOAD = ("range_ratio", "endpoint", "chat_template")
+
+
+def paired(before: Iterable[Point], after: Iterable[Point]) -> list[tuple[Point, Point]]:
+    """Pairs like variants first, and of those that are left the best with the best. Give one point for each variant."""
+    return [pair for old, new in _sides(before, after) for pair in _pairs(old, new)]
+
+
+def dropped(before: Iterable[Point], after: Iterable[Point]) -> list[Point]:
+    """Finds the earlier points that nothing stands in for. A variant that a matched one had beaten is no loss."""
+    found = []
+    for old, new in _sides(before, after):
+        kept = [point for point, _ in _pairs(old, new)]
+        found += [point for point in old if not any(_stands_in(other, point) for other in kept)]
+    return found
+
+
+def added(before: Iterable[Point], after: Iterable[Point]) -> list[Point]:
+    """Finds the later points at new deployments and loads, and the unmatched variants where there are more of them."""
+    found = []
+    for old, new in _sides(before, after):
+        if len(new) > len(old):
+            matched = {point.identity for _, point in _pairs(old, new)}
+            found += [point for point in new if point.identity not in matched]
+    return found
+
+
+def defining_fields(curve: Curve) -> tuple[str, ...]:
+    """Names the fields of a workload that two points must share to be comparable."""
+    return (*_DEFINES_THE_WORKLOAD, "dataset") if curve.scenario == AGENTIC else _DEFINES_THE_WORKLOAD
+
+
+def workload_conflicts(one: Point, other: Point) -> list[str]:
+    """Names the defining fields that both points know and in which they differ."""
+    values = {name: (getattr(one.workload, name), getattr(other.workload, name)) for name in defining_fields(one.curve)}
+    return [name for name, (mine, theirs) in values.items() if None not in (mine, theirs) and mine != theirs]
+
+
+def _sides(before: Iterable[Point], after: Iterable[Point]) -> Iterable[tuple[list[Point], list[Point]]]:
+    slots: dict[object, tuple[list[Point], list[Point]]] = defaultdict(lambda: ([], []))
+    for side, points in enumerate((before, after)):
+        for point in points:
+            slots[point.slot][side].append(point)
+    return slots.values()
+
+
+def _pairs(old: Sequence[Point], new: Sequence[Point]) -> list[tuple[Point, Point]]:
+    if len(old) * len(new) <= 1:
+        return list(product(old, new))
+    pairs = list(_like_pairs(old, new))
+    taken_old, taken_new = ({pair[side].identity for pair in pairs} for side in (0, 1))
+    old_left = sorted((point for point in old if point.identity not in taken_old), key=_throughput, reverse=True)
+    new_left = sorted((point for point in new if point.identity not in taken_new), key=_throughput, reverse=True)
+    comparable = (pair for pair in product(old_left, new_left) if not workload_conflicts(*pair))
+    if best := next(comparable, None):
+        return [*pairs, best]
+    # A pair of two workloads is what shows that the runs cannot be compared.
+    return pairs or [(old_left[0], new_left[0])]
+
+
+def _like_pairs(old: Sequence[Point], new: Sequence[Point]) -> Iterator[tuple[Point, Point]]:
+    """Pairs the points with one label, or that agree on all that tells the variants of either side apart."""
+    telling = sorted({*differing_choices(old)[0], *differing_choices(new)[0]})
+    choices = differing_choices([*old, *new])
+    waiting = {_likeness(point, own, telling): point for point, own in zip(old, choices, strict=False)}
+    for point, own in zip(new, choices[len(old) :], strict=True):
+        if like := waiting.pop(_likeness(point, own, telling), None):
+            yield like, point
+
+
+def _likeness(point: Point, choices: Choices, telling: Sequence[Key]) -> object:
+    if point.variant_label and point.variant == point.variant_label:
+        return point.variant_label
+    return tuple(choices.get(key) for key in telling)
+
+
+def _stands_in(kept: Point, point: Point) -> bool:
+    return _throughput(kept) >= _throughput(point) and not workload_conflicts(kept, point)
+
+
+def _throughput(point: Point) -> float:
+    return 0 if point.status == "failed" else point.metrics[THROUGHPUT]

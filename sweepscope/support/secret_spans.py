@@ -1,0 +1,183 @@
+"""Finds where credentials stand in text: after a secret's name, in a URL or a command, or by their own form."""
+
+import re
+import string
+from collections.abc import Iterator
+
+from sweepscope.support.secret_names import STEMS, is_secret_name
+
+REDACTED = "REDACTED"
+
+Span = tuple[int, int]
+
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
+_LONGEST_NAME = 80
+_NAME_ENDS = {stem: re.compile(rf"""{stem}[\w.-]{{0,{_LONGEST_NAME}}}+(?=[\\"':= \t])""") for stem in STEMS}
+_ASSIGNS = re.compile(r"""(?:\\?["'])?[ \t]*(?:=(?!=)|:(?!:)|(?<=["']),(?=\s*\\?["']))[ \t]*""")
+_SPACES = re.compile(r"[ \t]+(?:\\\n\s*)?(?![\s-])")
+_QUOTED = re.compile(
+    r"""\s*(?:\\"(?P<escaped>(?:(?!\\").){0,8192}+)\\"|"(?P<double>(?:[^"\\]|\\.){0,8192}+)\""""
+    r"""|'(?P<single>(?:[^']|''|'"'"'){0,8192}+)')""",
+    re.DOTALL,
+)
+# A comma, semicolon or ampersand ends a value only where another assignment or a space follows.
+_BARE = re.compile(
+    r"""\\?["']?(?P<bare>(?:(?i:bearer|basic|token) )?(?:[^\s"'\\,;&]|[,;&](?![\w-]+=|[\s&"']|$)|\\[^nrt"'\s])++)"""
+)
+_REST_OF_LINE = re.compile(r"""(?P<bare>(?:(?! #)[^\r\n"\\])++)""")
+_QUERY_VALUE = re.compile(r"""(?P<bare>[^\s"'\\&#]+)""")
+_BLOCK_START = re.compile(r"(?:[|>][+\d-]{0,2})?[ \t]*(?=\r?\n)")
+_BLOCK_LINE = re.compile(r"(?:[ \t]*\r?\n)+(?P<indent>[ \t]*)(?P<dash>- )?(?P<text>[^\r\n]+)")
+_NEXT_ITEM = re.compile(r"""\s*,\s*(?=\\?["'](?!-))""")
+_NEXT_WORD = re.compile(r"[ \t]+(?![\s|&;<>#\\-]|\d>)")
+_NO_SECRET = re.compile(
+    rf"(?:(?:bearer|basic|token) )?(?:none|null|true|false|yes|no|on|off|empty|{REDACTED}|\*+|\d{{1,3}}|\d+\.\d+|\s*"
+    r"|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+)|\$[{(].*|\{.*|<.*>|\[[A-Z]*\]|\s*[,:}\]]\s.*|[,}\]]+)",
+    re.IGNORECASE | re.DOTALL,
+)
+_SCHEME = re.compile(r"(?:bearer|basic|token) ", re.IGNORECASE)
+_KEY_LINE = r"[A-Za-z0-9+/=]{16,}"
+_BEGIN_KEY = r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
+_NOT_A_DIGEST = "@(?!sha256:)"
+
+# The patterns are tried only on text that holds one of their lower-case hints. Group 1 is the secret.
+_PATTERNS = {
+    ("hf_",): [r"\b(hf_[A-Za-z0-9]{20,})"],
+    ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"): [r"\b(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,})"],
+    ("sk-", "nvapi-", "glpat-", "xox"): [r"(?<![\w-])((?:sk|nvapi|glpat|xox[abprs])-[\w-]{20,})"],
+    ("akia", "aiza"): [r"\b(AKIA[A-Z0-9]{16}\b|AIza[\w-]{35})"],
+    ("eyj",): [r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]+)"],
+    ("bearer ",): [r"Bearer ([\w.~+/=-]{8,})"],
+    ("private key",): [
+        rf"(?s)({_BEGIN_KEY}(?:(?!-----BEGIN).){{0,16384}}?-----END [A-Z ]+-----)",
+        # A log may hold only its start, or only its end.
+        rf"{_BEGIN_KEY}((?:(?:\s|\\n)++{_KEY_LINE})+)",
+        rf"(?m)^((?:[ \t]*+{_KEY_LINE}\r?\n){{1,100}}+(?:[ \t]*+[\w+/=]+\r?\n)?)[ \t]*-----END [A-Z ]*PRIVATE KEY",
+    ],
+    ("@",): [
+        # A token alone, which ssh's user is not.
+        rf"""://(?<!ssh://)(?!git@)([^\s/"'\\?#:]+){_NOT_A_DIGEST}""",
+        # A password, with or without a user. A port is none.
+        rf"""://(?![\w.-]+:\d+[?#,])([^\s/"'\\:@]*:[^\s/"'\\]+){_NOT_A_DIGEST}""",
+        # A password with a slash in it.
+        r"://(?!(?:[\w-]+\.[\w.-]+|localhost):\d+[/?#,])"
+        rf"""([^\s/"'\\:@\[]*:(?:(?!://)[^\s"'\\@]){{1,200}}){_NOT_A_DIGEST}""",
+        # No scheme, as in an image's name.
+        rf"""(?<![^\s"'=])(?!mailto:)([\w.-]{{1,64}}:[^\s/"'\\@:]{{1,200}}){_NOT_A_DIGEST}[\w-]+[.:/#]""",
+    ],
+    ("sig=", "signature=", "key=", "keyid="): [
+        r"""(?i)(?:[?&]|&amp;|\\u0026)(?:sig|[\w-]{0,40}signature|key|awsaccesskeyid)=([^\s"'\\&#]+)"""
+    ],
+    ("hooks.slack.com", "/api/webhooks/"): [r"(?:hooks\.slack\.com/services|/api/webhooks)/([\w/-]{16,})"],
+    # Commands that take a password under a flag of no telling name. `docker run -u 1000:1000` has none.
+    ("-u ", '-u"', "-user"): [
+        r"""(?<![\w-])(?:-[uU]|--(?:proxy-)?user)(?:[ =]|",\s*)\\?["']?[\w.@-]+:(?!\d+\b|root\b|//)([^\s"'\\]+)"""
+    ],
+    (" login ", "sshpass "): [r"""(?:\blogin|sshpass)(?: [^\s|;&]+){0,6}? -p ?\\?["']?([^\s"'\\-][^\s"'\\]*)"""],
+}
+_FORMS = {hints: list(map(re.compile, patterns)) for hints, patterns in _PATTERNS.items()}
+
+
+def secret_spans(text: str) -> Iterator[Span]:
+    """Finds the credentials, in no order. Spans may overlap."""
+    lower = _lower(text)
+    named = (span for name in _secret_names(text, lower) for span in _values_after(text, *name))
+    for start, end in (*named, *_formed(text, lower)):
+        if not is_no_secret(text[start:end]):
+            scheme = _SCHEME.match(text, start, end)
+            yield scheme.end() if scheme else start, end
+
+
+def may_hold_secrets(text: str) -> bool:
+    """Tells quickly whether text has a secret's name or form at all, which most result files have not."""
+    lower = _lower(text)
+    return any(_secret_names(text, lower)) or any(_formed(text, lower))
+
+
+def is_no_secret(value: str) -> bool:
+    """Tells whether a value is a switch, a placeholder or a reference to a variable."""
+    return bool(_NO_SECRET.fullmatch(value))
+
+
+def _lower(text: str) -> str:
+    # By way of ASCII, so that every character keeps its place.
+    return text.encode("ascii", "replace").decode().lower()
+
+
+def _formed(text: str, lower: str) -> Iterator[Span]:
+    for hints, patterns in _FORMS.items():
+        if any(hint in lower for hint in hints):
+            yield from (match.span(1) for pattern in patterns for match in pattern.finditer(text))
+
+
+def _secret_names(text: str, lower: str) -> Iterator[Span]:
+    for stem, pattern in _NAME_ENDS.items():
+        for match in pattern.finditer(lower) if stem in lower else ():
+            before = text[max(match.start() - _LONGEST_NAME, 0) : match.start()]
+            start = match.start() - len(before) + len(before.rstrip(_NAME_CHARACTERS))
+            if text[start - 1 : start + 1] in ("\\n", "\\t"):
+                start += 1
+            if is_secret_name(text[start : match.end()]):
+                yield start, match.end()
+
+
+def _values_after(text: str, start: int, end: int) -> Iterator[Span]:
+    """Finds the value or values that follow the secret's name at `start:end`."""
+    name, before = text[start:end], text[max(start - _LONGEST_NAME, 0) : start]
+    is_flag = name.startswith("--")
+    if not (assigns := _ASSIGNS.match(text, end) or (_SPACES.match(text, end) if is_flag else None)):
+        return
+    position, sign = assigns.end(), assigns[0].strip("\\\"' \t")
+    indent = before.rpartition("\n")[2]
+    is_prose = name == "token" and assigns[0].startswith(":") and re.search(r"[A-Za-z] $", before)
+    if is_prose or (sign == "," and not is_flag and not before.rstrip("\\\"' \n").endswith(("[", "("))):
+        return
+    if before.endswith("${"):
+        # Of `${NAME:-default}` and its like, only a default can be a secret.
+        yield from _value(text, position + 1, _BARE) if text.startswith("-", position) else ()
+    elif before.endswith(("?", "&", "&amp;")):
+        yield from _value(text, position, _QUERY_VALUE)
+    elif sign == ":" and (block := _BLOCK_START.match(text, position)):
+        yield from _block(text, block.end(), len(indent), is_scalar=bool(block[0].strip()))
+    elif text.startswith("[", position):
+        yield from _values(text, position + 1, _NEXT_ITEM)
+    elif is_flag and name.endswith(("api-key", "api-keys", "api_key")):
+        yield from _values(text, position, _NEXT_ITEM if sign == "," else _NEXT_WORD)  # vLLM takes several
+    elif sign == ":" and (not indent.strip(" \t-") or name.lower().endswith("cookie")):
+        yield from _value(text, position, _REST_OF_LINE)
+    else:
+        yield from _value(text, position, _BARE)
+
+
+def _match_value(text: str, position: int, unquoted: re.Pattern[str]) -> re.Match[str] | None:
+    is_on_next_line = text.startswith(("\n", "\r"), position) and text[position - 1] == "="
+    return None if is_on_next_line else _QUOTED.match(text, position) or unquoted.match(text, position)
+
+
+def _span_of(match: re.Match[str]) -> Span:
+    start, end = match.span(match.lastgroup or 0)
+    # A closing bracket belongs to what stands around the assignment.
+    return start, start + len(match["bare"].rstrip(")]} ")) if match.lastgroup == "bare" else end
+
+
+def _value(text: str, position: int, unquoted: re.Pattern[str]) -> Iterator[Span]:
+    if match := _match_value(text, position, unquoted):
+        yield _span_of(match)
+
+
+def _values(text: str, position: int, separator: re.Pattern[str]) -> Iterator[Span]:
+    while match := _match_value(text, position, _BARE):
+        yield _span_of(match)
+        if not (following := separator.match(text, match.end())):
+            return
+        position = following.end()
+
+
+def _block(text: str, position: int, indent: int, *, is_scalar: bool) -> Iterator[Span]:
+    """Finds the lines of a YAML block scalar, or the items of a list, under a key at that indentation."""
+    while line := _BLOCK_LINE.match(text, position):
+        depth = len(line["indent"])
+        if not (depth > indent if is_scalar else depth >= indent and line["dash"]):
+            return
+        yield line.span("text")
+        position = line.end()
