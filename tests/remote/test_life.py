@@ -10,6 +10,8 @@ import pytest
 from sweepscope.archive.store import Archive
 from sweepscope.commands.action import steps
 from sweepscope.publish.served import SERVED_FILE, served_json
+from sweepscope.remote.edits import Difference, MergedEdits
+from sweepscope.remote.github import GitHub
 from tests.remote.team import SCRIPT, Team
 from tests.rows import eval_row, sweep
 from tests.stand_in import Answer
@@ -218,3 +220,28 @@ class TestPromotion:
         team.ended(team.sweep(13, sweep(hw="b200")))
         ends(team.pushed_to_main(team.squash(12), team.squash(13)), ACCEPTED)
         assert team.official == ["101", "102"]
+
+
+def master(**images):
+    entries = (f"{key}:\n  model-prefix: dsr1\n  image: {image}\n  runner: h200\n" for key, image in images.items())
+    return {"configs/master.yaml": "".join(entries)}
+
+
+@pytest.mark.parametrize(
+    ("on_main", "afterwards", "changed"),
+    [
+        (master(ours=1, theirs=2), master(ours=2, theirs=2) | {"recipe.yaml": "# Tuned\nbatch:  2\n"}, []),
+        (master(ours=3, theirs=1), master(ours=3, theirs=1), ["ours in configs/master.yaml"]),
+        ({}, master(ours=2, theirs=2), ["theirs in configs/master.yaml"]),
+        ({"recipe.yaml": "batch: 1\ntp: 4\n"}, {"recipe.yaml": "batch: 2\ntp: 4\n"}, ["recipe.yaml"]),
+        ({}, {"new.yaml": "batch: 1\n"}, ["new.yaml"]),
+    ],
+)
+def test_configs_are_compared_by_meaning_and_a_master_config_by_entry(team, on_main, afterwards, changed):
+    team.move_main(lambda: master(ours=1, theirs=1) | {"recipe.yaml": "batch: 1\n"})
+    measured = team.open(12, master(ours=2, theirs=1) | {"recipe.yaml": "batch: 2\n"})
+    team.move_main(lambda: on_main)
+    team.prepare_merge(12)
+    head = team.push(12, afterwards)
+    with GitHub() as github:
+        assert MergedEdits(github, head, team.squash(12)).difference_from(measured) == Difference(changed)

@@ -72,6 +72,7 @@ class GitHub(Service):
                 "contents",
                 lambda _, *ends: Answer(200, self.repository.compare(*ends)),
             ),
+            r"GET /contents/(.+)": ("contents", self._content),
             r"GET /pages": ("pages", self._pages),
             r"POST /pages/builds": ("pages", self._build),
         }
@@ -198,6 +199,9 @@ class GitHub(Service):
         login = self._login(request)
         is_app = login.endswith("[bot]")
         return refusal(403, "Resource not accessible by integration") if is_app else Answer(200, {"login": login})
+
+    def _content(self, request, name):
+        return Answer(200, self.repository.content(name, request.query["ref"]))
 
     def _pages(self, _):
         return Answer(200, self.pages | {"html_url": self.site_url}) if self.pages else refusal(404, "Not Found")

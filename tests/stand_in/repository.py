@@ -1,5 +1,6 @@
 """The git side of the GitHub stand-in: a real bare repository, and what the API says about its commits."""
 
+import base64
 import io
 import subprocess
 import zipfile
@@ -44,4 +45,10 @@ class Repository:
             files.append({"filename": name, "status": _STATUSES[status], "sha": sha})
             if hunks:
                 files[-1]["patch"] = start + hunks
-        return {"files": files}
+        return {"merge_base_commit": {"sha": self.git("merge-base", base, head)}, "files": files}
+
+    def content(self, name, ref):
+        done = subprocess.run(["git", "show", f"{ref}:{name}"], cwd=self.folder, capture_output=True)
+        if done.returncode:
+            raise KeyError(name)
+        return {"encoding": "base64", "content": base64.encodebytes(done.stdout).decode()}
