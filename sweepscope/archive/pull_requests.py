@@ -8,16 +8,21 @@ from sweepscope.records.runs import Run
 
 
 def runs_of_pull_request(archive: Archive, number: int, repository: str | None) -> list[Run]:
-    """Returns its runs in the order in which they were started. A run that names no repository counts for any."""
-    runs = [
-        archive.run(run_id)
-        for run_id in archive.run_ids()
-        if any(pull_request_in(repository, attempt) == number for attempt in archive.attempts(run_id))
-    ]
+    """Loads its runs, in the order in which they were started."""
+    return [archive.run(run_id) for run_id in run_ids_of_pull_request(archive, number, repository)]
+
+
+def run_ids_of_pull_request(archive: Archive, number: int, repository: str | None) -> list[str]:
+    """Lists its runs in the order in which they were started. A run that names no repository counts for any."""
+    first_archived = {
+        attempts[0].run: attempts[0].archived_at
+        for attempts in archive.each_readable(archive.run_ids(), archive.attempts)
+        if any(pull_request_in(repository, attempt) == number for attempt in attempts)
+    }
     # Workflow runs are numbered as they start, and may end and be archived in any order.
-    if all(run.id.isdecimal() for run in runs):
-        return sorted(runs, key=lambda run: int(run.id))
-    return sorted(runs, key=lambda run: run.attempts[0].archived_at)
+    if all(map(str.isdecimal, first_archived)):
+        return sorted(first_archived, key=int)
+    return sorted(first_archived, key=first_archived.__getitem__)
 
 
 def pull_request_in(repository: str | None, attempt: Attempt) -> int | None:

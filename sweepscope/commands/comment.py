@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sweepscope.archive.pull_requests import pull_request_in, runs_of_pull_request
+from sweepscope.archive.pull_requests import pull_request_in, run_ids_of_pull_request
 from sweepscope.archive.reviews import review_runs
 from sweepscope.archive.store import Archive
 from sweepscope.commands.audit import expectation_options, expectations
@@ -101,10 +101,16 @@ def pull_request_number(runs: Sequence[Run], repository: str) -> int | None:
 
 def _earlier(archive: Archive, review: Review, number: int | None, repository: str | None) -> list[Review]:
     """Reviews the pull request's runs that came before those of `review`, newest first."""
-    run_ids = [run.id for run in runs_of_pull_request(archive, number, repository)] if number else []
+    run_ids = run_ids_of_pull_request(archive, number, repository) if number else []
     shown = [position for position, run_id in enumerate(run_ids) if run_id in review.run_ids]
     earlier = [run_id for run_id in run_ids[: max(shown, default=len(run_ids))] if run_id not in review.run_ids]
-    return [review_runs(archive, [run_id]) for run_id in reversed(earlier[-_MOST_EARLIER_RUNS:])]
+    reviews = []
+    for run_id in reversed(earlier[-_MOST_EARLIER_RUNS:]):
+        try:
+            reviews.append(review_runs(archive, [run_id]))
+        except InputError as error:
+            notice(f"warning: the comment leaves out run {run_id}: {error}")
+    return reviews
 
 
 def _explained(github: GitHub, error: RemoteError, number: int) -> InputError:

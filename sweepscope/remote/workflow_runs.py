@@ -24,7 +24,6 @@ from sweepscope.remote.service import Notify, RateLimitError, RemoteError
 from sweepscope.support.dates import now
 from sweepscope.support.errors import InputError
 from sweepscope.support.json_rows import record, web_link
-from sweepscope.support.secrets import scrub_json
 from sweepscope.support.terminal import some_of
 
 _RUN_NUMBER = r"[1-9][0-9]{0,17}"
@@ -145,14 +144,17 @@ def _was_no_sweep(run: WorkflowRun, present: Sequence[Artifact]) -> bool:
 
 def _provenance(github: GitHub, run: WorkflowRun, present: Sequence[Artifact], why_empty: str | None) -> Provenance:
     changelogs = artifacts.download(github, artifacts.named(present, artifacts.CHANGELOG))
-    stated = origin_of(github, run)._asdict() | {
-        "title": run.display_title or run.name,
-        "repository": github.repository,
-        "url": web_link(asdict(run), "html_url"),
-        "outcome": "; ".join(filter(None, [_ending(github, run), why_empty])),
-        "append_only": any(map(_is_append_only, changelogs)),
-    }
-    return Provenance(**scrub_json(stated))
+    origin = origin_of(github, run)
+    return Provenance(
+        title=run.display_title or run.name,
+        commit=origin.commit,
+        branch=origin.branch,
+        repository=github.repository,
+        pull_request=origin.pull_request,
+        url=web_link(asdict(run), "html_url"),
+        outcome="; ".join(filter(None, [_ending(github, run), why_empty])),
+        append_only=any(map(_is_append_only, changelogs)),
+    )
 
 
 def _described(github: GitHub, number: int) -> WorkflowRun:

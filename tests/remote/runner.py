@@ -63,7 +63,7 @@ def action_step(workspace, given, github, **variables):
     output_file.write_text("")
     variables |= action_environment(ACTION["runs"]["steps"][-1], given, {"github": github})
     variables |= {"GITHUB_EVENT_PATH": str(event_file), "GITHUB_OUTPUT": str(output_file)}
-    variables |= {"GITHUB_SHA": github["sha"], "GITHUB_RUN_ID": "900"}
+    variables |= {"GITHUB_SHA": github["sha"], "GITHUB_RUN_ID": "900", "GITHUB_EVENT_NAME": github["event_name"]}
     log = io.StringIO()
     with patch.dict(os.environ, variables), chdir(workspace), redirect_stdout(log), redirect_stderr(log):
         code = run_action()
@@ -102,15 +102,15 @@ class Runner:
     def fire(self, name, event, sha=None):
         """Runs the workflow that the event triggers."""
         [workflow] = [one for one in WORKFLOWS.values() if _is_triggered(one, name, event)]
-        return self._start(workflow, event, {}, sha)
+        return self._start(workflow, name, event, {}, sha)
 
     def dispatch(self, file, **inputs):
         assert inputs.keys() == (WORKFLOWS[file][_ON]["workflow_dispatch"] or {}).get("inputs", {}).keys()
-        return self._start(WORKFLOWS[file], {"inputs": inputs}, inputs, None)
+        return self._start(WORKFLOWS[file], "workflow_dispatch", {"inputs": inputs}, inputs, None)
 
-    def _start(self, workflow, event, inputs, sha):
+    def _start(self, workflow, name, event, inputs, sha):
         event = event | {"repository": {"default_branch": "main"}}
-        github = {"event": event, "sha": sha or self.server.repository.git("rev-parse", "main")}
+        github = {"event_name": name, "event": event, "sha": sha or self.server.repository.git("rev-parse", "main")}
         outcome = Outcome()
         outcome.jobs = self._jobs(workflow, {"github": github, "inputs": inputs}, outcome)
         return outcome

@@ -24,7 +24,7 @@ LIGHT = [line for line in (ROOT / "requirements-check.txt").read_text().splitlin
 @pytest.fixture
 def action(tmp_path):
     def run(command, code=0, event=None, **given):
-        github = {"event": event or {}, "sha": "c" * 40, "token": ACTIONS_TOKEN}
+        github = {"event_name": "workflow_run", "event": event or {}, "sha": "c" * 40, "token": ACTIONS_TOKEN}
         actual, log, outputs = action_step(run.workspace, {"command": command} | given, github)
         assert actual == code, log
         run.output = outputs["run"]

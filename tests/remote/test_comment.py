@@ -98,6 +98,15 @@ def test_the_link_is_promised_only_once_the_site_has_the_runs_newest_attempt(ser
     assert {request.token for request in server.seen("/site/")} == {None}
 
 
+def test_damage_to_other_runs_does_not_stop_the_comment(server, archive, add, post):
+    add("other", sweep(speed=1.3))
+    add("second", sweep(), "--pr", 12)
+    (archive.folder("other", 1) / "run.json").write_text("{")
+    (archive.folder("pr", 1) / "points.jsonl").write_text("{")
+    assert "leaves out run pr" in post(run="second").stderr
+    assert "Unchanged" in server.comments[0]["body"]
+
+
 def test_an_outage_leaves_the_comment_as_it_was(server, post):
     comment = server.add_comment(12, "dev", f"{MARKER}\nold")
     server.fail("PATCH", Answer(503), times=4)

@@ -215,6 +215,13 @@ class TestPromotion:
         server.fail("/compare/", Answer(404))
         assert "can no longer compare" in ends(team.merge(12), REFUSED)
 
+    def test_running_an_old_promotion_again_rolls_nothing_back(self, team):
+        merge = team.squash(12)
+        team.pushed_to_main(merge)
+        team.ended(team.sweep_main(sweep(speed=1.2)))
+        assert "was promoted before" in ends(team.pushed_to_main(merge), ACCEPTED)
+        assert [entry.run for entry in team.archive.ledger().entries] == ["101", "102"]
+
     def test_one_push_may_merge_several_pull_requests(self, team):
         team.open(13, {"benchmarks/other.sh": "true\n"})
         team.ended(team.sweep(13, sweep(hw="b200")))

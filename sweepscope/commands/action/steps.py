@@ -37,7 +37,7 @@ def archive(inputs: Inputs) -> int:
     if code > 1:
         return code
     # A sweep that failed is archived all the same, so that its comment can say why. A run that was no sweep is not.
-    if code == 0 or Archive(inputs.archive).has(run_id):
+    if code == 0 or _opened(inputs).has(run_id):
         _save(inputs, run_id, f"Archive run {run_id}")
     return 0
 
@@ -59,7 +59,7 @@ def publish(inputs: Inputs) -> int:
     url = served.html_url
     if not served.public:
         notice(f"{url} is behind a login, so it was not checked.")
-    elif cause := why_archive_is_not_served(url, Archive(inputs.archive), _SITE_WAIT, notice):
+    elif cause := why_archive_is_not_served(url, _opened(inputs), _SITE_WAIT, notice):
         notice(f"The site was pushed, but after {_SITE_WAIT // 60} minutes {url} does not serve it: {cause}.")
         notice("See the workflow 'pages build and deployment' for the cause, then re-run this job and the comment's.")
         return 1
@@ -70,7 +70,7 @@ def publish(inputs: Inputs) -> int:
 
 def comment(inputs: Inputs) -> int:
     """Posts the verdict of `run`, or else of the pull request that the triggering run belongs to."""
-    run_id, held = _run_id(inputs), Archive(inputs.archive)
+    run_id, held = _run_id(inputs), _opened(inputs)
     run_ids = [run_id]
     with GitHub(notify=notice) as github:
         if not held.has(run_id) and run_id.isdecimal() and swept_nothing(github, int(run_id)):
@@ -119,7 +119,7 @@ def _merged_pull_requests(github: GitHub) -> list[PullRequest]:
 
 
 def _promote_merged(inputs: Inputs, github: GitHub, pull: PullRequest) -> int:
-    choice = runs_to_promote(Archive(inputs.archive), github, pull)
+    choice = runs_to_promote(_opened(inputs), github, pull)
     for note in choice.notes:
         notice(note)
     if choice.refusal:
@@ -138,12 +138,22 @@ def _promote_merged(inputs: Inputs, github: GitHub, pull: PullRequest) -> int:
 
 def _promote(inputs: Inputs, commits: dict[str, str | None]) -> int:
     """Promotes each run. Given its commit, the audit also refuses a run that mixes commits or had local changes."""
+    held = _opened(inputs)
+    # Promoting a run that was replaced rolls its curves back, which re-running an old job must not do.
+    is_by_hand = os.environ.get("GITHUB_EVENT_NAME") == "workflow_dispatch"
     for run_id, commit in commits.items():
+        if not is_by_hand and held.ledger().publishes(held.run(run_id)):
+            notice(f"Run {run_id} was promoted before; nothing changed.")
+            continue
         checks = [f"--commit={commit}"] if commit else []
         if code := inputs.call("promote", f"--archive={inputs.archive}", *checks, operands=[run_id]):
             return code
     _save(inputs, next(iter(commits)), f"Promote run {' and '.join(commits)}")
     return 0
+
+
+def _opened(inputs: Inputs) -> Archive:
+    return Archive(inputs.archive, on_damage=lambda damage: notice(f"warning: passed over {damage}"))
 
 
 def _run_id(inputs: Inputs) -> str:
