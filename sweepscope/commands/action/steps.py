@@ -123,7 +123,7 @@ def _promote_merged(inputs: Inputs, github: GitHub, pull: PullRequest) -> int:
     for note in choice.notes:
         notice(note)
     if choice.refusal:
-        notice(f"{choice.refusal} Sweep again, or to accept that, promote the run by hand with a reason.")
+        notice(f"{choice.refusal} Sweep the main branch, or promote the run by hand with a reason.")
         return 1
     if not choice.runs:
         notice(f"Pull request {pull.number} has no run with results, so there is nothing to promote.")
