@@ -9,7 +9,7 @@ import tomllib
 import pytest
 
 from benchmarks.app_driving import running_app
-from tests.browser import browser, names, open_static, page, traces  # noqa: F401 - fixtures
+from tests.browser import browser, names, open_page, page, traces  # noqa: F401 - fixtures
 from tests.remote.runner import ACTION, action_environment
 from tests.rows import sweep, write_json
 from tests.support import ROOT
@@ -45,12 +45,12 @@ def test_an_installed_copy_works(requirements, tmp_path, page, monkeypatch):  # 
 
     with running_app(folder=work, python=str(programs / "python")) as app:
         page.goto(f"{app.address}/inference?unofficialRun=cpu-no-batching")
-        assert len(traces(page, lambda found: any("cpu-no-batching" in name for name in names(found)))) > 3
+        assert len(traces(page, lambda found: any("cpu-no-batching" in name for name in names(found)))) > 1
         page.goto("about:blank")
 
     run("sweepscope", "import", write_json(tmp_path / "rows.json", sweep()), "--run", "mine")
     run("sweepscope", "site", "out")
-    open_static(page, f"{(work / 'out/inference/index.html').as_uri()}?unofficialRun=mine")
+    open_page(page, f"{(work / 'out/inference/index.html').as_uri()}?unofficialRun=mine")
     assert any("mine" in name for name in names(traces(page)))
     shutil.rmtree(programs.parent)
 

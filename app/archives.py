@@ -1,17 +1,34 @@
-"""Which archive the app shows."""
+"""Which archive the app shows, and which one it fetches into."""
 
 import os
 from pathlib import Path
 
 import sweepscope
 from sweepscope.archive.store import ARCHIVE_VARIABLE, Archive
+from sweepscope.publish.text.run_list import run_records
+
+# A clone's ./data is the sample, which git tracks and whose notice is about CPUs.
+BESIDE_THE_SAMPLE = "inferencex-archive"
 
 
 def shown_archive() -> Archive:
-    """The user's own or, where none is named and ./data has none yet, the sample. Only the former is written to."""
-    own = Archive()
-    if os.environ.get(ARCHIVE_VARIABLE) or (own.root / "runs").is_dir():
+    """Chooses the user's own archive or, while there is none, the sample."""
+    own = fetch_target()
+    if (own.root / "runs").is_dir():
         return own
+    named = Archive()
+    if os.environ.get(ARCHIVE_VARIABLE) or (named.root / "runs").is_dir():
+        return named
     package = Path(sweepscope.__file__).parent
     in_wheel, in_checkout = package / "sample", package.parent / "data"
     return Archive(in_wheel if in_wheel.is_dir() else in_checkout)
+
+
+def fetch_target() -> Archive:
+    named = Archive()
+    return Archive(BESIDE_THE_SAMPLE) if holds_only_the_sample(named) else named
+
+
+def holds_only_the_sample(archive: Archive) -> bool:
+    """Tells by the hardware: the sample was measured on CPU, so a run on any other is the user's own."""
+    return archive.settings().sample and all(set(record["hardware"]) <= {"cpu"} for record in run_records(archive))

@@ -1,77 +1,111 @@
 """Result files dropped on the page. They are read in memory and never reach the archive."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import streamlit as st
 from msgspec.structs import replace
-from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from app.widgets import current_address, go_to, show_notes
+from app.component import show_note
 from sweepscope.ingest.filenames import NamePattern
-from sweepscope.ingest.reading import Hints, IncompleteError, ParsedResults, read_results
+from sweepscope.ingest.hints import Hints
+from sweepscope.ingest.parsed import ParsedResults
+from sweepscope.ingest.reading import IncompleteError, read_results
 from sweepscope.ingest.sources import sources_in
 from sweepscope.publish.text.import_summary import left_out_lines
-from sweepscope.publish.viewer import address as url
 from sweepscope.records.facts import parse_assignments
 from sweepscope.records.runs import Run
 from sweepscope.support.errors import InputError
+from sweepscope.support.terminal import plural
 
 # With a space in it, no archived run can have this id.
 DROPPED = "dropped files"
+_BETWEEN_FACTS = re.compile(r"[,;]|\s+(?=[\w-]+\s*=)")
 
 
-def dropped_runs(messages: DeltaGenerator) -> list[Run]:
-    """Draws the drop zone in the sidebar, and in `messages` asks for what the files do not say."""
+class Description(NamedTuple):
+    """What the reader has said of the files."""
+
+    answers: tuple[str, ...] = ()  # KEY=VALUE, for the files that lack it
+    facts: str = ""  # for every file
+    pattern: str = ""
+
+
+def dropped_runs() -> list[Run]:
+    """Draws the drop zone in the sidebar, and asks for what the files do not say."""
     files = st.sidebar.file_uploader(
         "Drop result files here",
         accept_multiple_files=True,
         key="dropped",
-        on_change=lambda: go_to(current_address().changed({url.MODEL: "", url.SCENARIO: ""})),
+        on_change=_leave_the_chart,
         help="Any file or zip that `sweepscope import` reads. It is drawn over the official curves and not archived.",
     )
-    if not files:
+    st.session_state["dropped version"] = None
+    if clashing := [name for name, count in Counter(file.name for file in files).items() if count > 1]:
+        why = "A drop has no folders, so they cannot be told apart. Remove one, or drop the folders as one zip."
+        show_note(f"Several dropped files are named {', '.join(clashing)}. {why}", "problem")
         return []
-    with messages:
-        found = _asking(files)
-        if found is None:
-            return []
-        show_notes(left_out_lines(found.left_out))
-        if not (found.points or found.evals):
-            show_notes(["The dropped files hold no benchmark points or evals."], "problem")
-            return []
+    if not files or (found := _described(files)) is None:
+        return []
+    for line in left_out_lines(found.left_out):
+        show_note(line)
+    if not (found.points or found.evals):
+        show_note("The dropped files hold no benchmark points or evals.", "problem")
+        return []
     points, evals = [replace(p, run=DROPPED) for p in found.points], [replace(e, run=DROPPED) for e in found.evals]
     return [Run(DROPPED, points, evals)]
 
 
-def _asking(files: Sequence[UploadedFile]) -> ParsedResults | None:
-    bare = _read(files, (), "")
-    needed = bare.keys if isinstance(bare, IncompleteError) else ()
-    with st.expander("Describe the dropped files", expanded=bool(needed)):
+def _leave_the_chart() -> None:
+    """Lets the files open on their own model and scenario."""
+    for parameter in ("g_model", "i_seq"):
+        st.query_params.pop(parameter, None)
+
+
+def _described(files: Sequence[UploadedFile]) -> ParsedResults | None:
+    bare = _read(files, Description())
+    lacking = bare.files if isinstance(bare, IncompleteError) else {}
+    with st.expander("Describe the dropped files", expanded=bool(lacking)):
+        for keys, names in lacking.items():
+            note = f"Only {plural(len(names), 'file')} will take the {', '.join(keys)} given here: {', '.join(names)}."
+            show_note(note, "caption")
         with st.container(horizontal=True):
+            needed = dict.fromkeys(key for keys in lacking for key in keys)
             answers = {key: st.text_input(key, key=f"fact {key}").strip() for key in needed}
-        other = st.text_input("Other facts", key="facts", placeholder="framework=vllm, precision=fp8, tp=8")
+        facts = st.text_input("Other facts, for every file", key="facts", placeholder="framework=vllm, tp=8")
         pattern = st.text_input("File name pattern, where files differ", key="pattern", placeholder="*tp{gpus}_*")
-    given = [f"{key}={value}" for key, value in answers.items() if value]
-    given += [part for part in other.split(",") if part.strip()]
-    found = _read(files, given, pattern.strip()) if given or pattern.strip() else bare
+    given = tuple(f"{key}={value}" for key, value in answers.items() if value)
+    description = Description(given, facts.strip(), pattern.strip())
+    found = _read(files, description)
+    if isinstance(found, ParsedResults):
+        st.session_state["dropped version"] = (st.session_state["read files"], description)
+        return found
     if isinstance(found, IncompleteError):
-        show_notes([f"The dropped files do not state their {', '.join(found.keys)}. Fill that in to draw them."])
-    elif isinstance(found, InputError):
-        show_notes([str(found)], "problem")
-    return found if isinstance(found, ParsedResults) else None
+        show_note(f"The dropped files do not state their {', '.join(found.keys)}. Fill that in to draw them.")
+    else:
+        show_note(str(found), "problem")
+    return None
 
 
-def _read(files: Sequence[UploadedFile], assignments: Iterable[str], pattern: str) -> ParsedResults | InputError:
-    """Remembered for the visit, so that changing a filter does not read the files again."""
-    file_ids, question = [file.file_id for file in files], (*assignments, pattern)
+def _read(files: Sequence[UploadedFile], description: Description) -> ParsedResults | InputError:
+    """Reads the files once for each description, so that changing a filter does not read them again."""
+    file_ids = [file.file_id for file in files]
     if st.session_state.get("read files") != file_ids:
         st.session_state["read files"], st.session_state["readings"] = file_ids, {}
-    readings: dict[tuple[str, ...], ParsedResults | InputError] = st.session_state["readings"]
-    if question not in readings:
+    readings: dict[Description, ParsedResults | InputError] = st.session_state["readings"]
+    if description not in readings:
+        sources = (source for file in files for source in sources_in(file.name, file.getvalue()))
         try:
-            hints = Hints(parse_assignments(assignments), [NamePattern(pattern)] if pattern else [])
-            readings[question] = read_results((one for f in files for one in sources_in(f.name, f.getvalue())), hints)
+            readings[description] = read_results(sources, _hints(description))
         except InputError as error:
-            readings[question] = error
-    return readings[question]
+            readings[description] = error
+    return readings[description]
+
+
+def _hints(description: Description) -> Hints:
+    facts = [part.strip() for part in _BETWEEN_FACTS.split(description.facts) if part.strip()]
+    patterns = [NamePattern(description.pattern)] if description.pattern else []
+    return Hints(parse_assignments(facts), patterns, defaults=parse_assignments(description.answers))

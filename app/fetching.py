@@ -1,61 +1,105 @@
 """The two fetches that the app makes. Hosts and repository are the operator's settings, never a visitor's input."""
 
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from threading import Thread
+
 import streamlit as st
 
-from app.widgets import go_to, show_notes
-from sweepscope.archive.store import Archive
-from sweepscope.publish.viewer import address as url
-from sweepscope.publish.viewer.address import Query
-from sweepscope.publish.viewer.choices import Choices
-from sweepscope.remote.inferencex import fetch_published
-from sweepscope.remote.workflow_runs import fetch_workflow_run
-from sweepscope.support.errors import InputError
+from app.archives import fetch_target, holds_only_the_sample
+from app.component import current_query, show_note
+from sweepscope.archive.store import ARCHIVE_VARIABLE, Archive, names_in
+from sweepscope.publish.viewer.address import PARAMETERS, RUNS
 
 MOST_FETCHES_A_LINK = 5
 RETRY_AFTER_SECONDS = 60
 
 
-def fetch_unknown_runs(archive: Archive, choices: Choices) -> None:
-    settings = archive.settings()
+class Fetch:
+    """`sweepscope fetch` in a process of its own, which can be ended however long a service hangs."""
+
+    def __init__(self, archive: Archive, words: Sequence[str]) -> None:
+        command = [sys.executable, "-P", "-m", "sweepscope", "fetch", *words, f"--archive={archive.root}"]
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+        )
+        self.lines: list[str] = []
+        self.started = time.monotonic()
+        self.ended: float | None = None
+        Thread(target=self._follow, daemon=True).start()
+
+    def _follow(self) -> None:
+        with self.process:
+            for line in self.process.stdout or ():
+                self.lines.append(line.strip())
+        self.ended = time.monotonic()
+
+    def cancel(self) -> None:
+        self.lines.append("it was cancelled")
+        self.process.terminate()
+
+
+@st.cache_resource
+def _run_fetches() -> dict[tuple[str, ...], Fetch]:
+    """Shares the fetches of runs among all visits, or each reload would ask GitHub again."""
+    return {}
+
+
+def is_fetching_linked_runs(archive: Archive) -> bool:
+    """Fetches the link's unknown runs where the settings name a repository, and shows how that goes."""
+    settings, fetches = archive.settings(), _run_fetches()
     if not settings.github_repository:
-        return
-    wanted = choices.address.items(url.RUNS)
-    unknown = [run_id for run_id in wanted if run_id.isascii() and run_id.isdigit() and not archive.has(run_id)]
+        return False
+    lists = (text for name, texts in current_query().items() if PARAMETERS.get(name.lower()) == RUNS for text in texts)
+    linked = dict.fromkeys(word.strip() for text in lists for word in text.split(","))
+    unknown = [run_id for run_id in linked if run_id.isascii() and run_id.isdigit() and not archive.has(run_id)]
+    api = [f"--api-url={settings.github_api_url}"] if settings.github_api_url else []
     for run_id in unknown[:MOST_FETCHES_A_LINK]:
-        if failure := _fetch_run(str(archive.root), run_id, settings.github_repository, settings.github_api_url):
-            choices.notes.append(f"Run {run_id} could not be fetched from {settings.github_repository}: {failure}.")
+        words = ("github", run_id, f"--repo={settings.github_repository}", *api)
+        fetch = fetches.get(words)
+        if fetch is None or (fetch.ended and time.monotonic() - fetch.ended > RETRY_AFTER_SECONDS):
+            fetch = fetches[words] = Fetch(archive, words)
+        if not fetch.ended:
+            _show_progress(fetch, f"Fetching run {run_id} from GitHub")
+            return True
+        show_note(f"Run {run_id} could not be fetched from {settings.github_repository}: {''.join(fetch.lines[-1:])}")
+    return False
 
 
-# A failure is remembered, or every change of a filter would ask GitHub again.
-@st.cache_data(ttl=RETRY_AFTER_SECONDS, max_entries=1000, show_spinner="Fetching the run from GitHub")
-def _fetch_run(root: str, run_id: str, repository: str, api_url: str | None) -> str | None:
-    try:
-        fetch_workflow_run(Archive(root), run_id, repository=repository, api_url=api_url)
-    except (InputError, OSError) as error:
-        return str(error)
-    return None
-
-
-def holds_only_the_sample(archive: Archive) -> bool:
-    """The sample was measured on CPU, so a run on any other hardware is the user's own."""
-    return archive.settings().sample and all(
-        set(attempt.summary.hardware) <= {"cpu"} for run_id in archive.run_ids() for attempt in archive.attempts(run_id)
-    )
-
-
-def offer_official_curves() -> None:
-    own = Archive()
+def offer_official_curves(shown: Archive) -> None:
+    """Offers InferenceX's results while the archive has nothing of the user's own, and says what a fetch brought."""
+    fetch: Fetch | None = st.session_state.get("official fetch")
+    if fetch and not fetch.ended:
+        _show_progress(fetch, "Fetching from InferenceX")
+        return
+    if not fetch and names_in(shown.root / "runs") and not holds_only_the_sample(shown):
+        return
+    target = fetch_target()
+    if fetch:
+        _show_outcome(fetch)
     with st.container(horizontal=True, vertical_alignment="center"):
-        is_wanted = st.button("Fetch the official GPU curves")
-        offer = f"Downloads the results that InferenceX (SemiAnalysis) publishes into `{own.root.resolve()}`."
-        show_notes([offer], "caption")
-    if not is_wanted:
-        return
-    try:
-        with st.spinner("Fetching from InferenceX", show_time=True):
-            fetch_published(own)
-    except (InputError, OSError) as error:
-        show_notes([f"Nothing was fetched: {error}"], "problem")
-        return
-    go_to(Query({}))
-    st.rerun()
+        if st.button("Fetch again" if fetch else "Fetch the official GPU curves"):
+            st.session_state["official fetch"] = Fetch(target, ["inferencex"])
+            st.rerun()
+        where = f"The results that InferenceX (SemiAnalysis) publishes go into `{target.root.resolve()}`."
+        hint = "" if target.root == Archive().root else f" Name it in `${ARCHIVE_VARIABLE}` for the other commands."
+        show_note(where + hint, "caption")
+
+
+@st.fragment(run_every=1)
+def _show_progress(fetch: Fetch, doing: str) -> None:
+    if fetch.ended:
+        st.rerun()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("Cancel", on_click=fetch.cancel)
+        show_note(f"{doing}, for {time.monotonic() - fetch.started:.0f} s. {''.join(fetch.lines[-1:])}", "notice")
+
+
+def _show_outcome(fetch: Fetch) -> None:
+    """Repeats what the command said, which names all that it skipped."""
+    if fetch.process.returncode:
+        show_note("\n".join(["The fetch is not complete.", *fetch.lines]), "problem")
+    else:
+        show_note("\n".join(fetch.lines))

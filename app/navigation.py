@@ -1,67 +1,52 @@
-"""What surrounds every page: navigation, the archive's notice, and errors in words."""
+"""What Streamlit adds around the viewer: the pages' paths, the drop zone, the fetches, and errors in words."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import streamlit as st
 
 from app.archives import shown_archive
+from app.component import current_query, show_note, show_viewer
 from app.dropped import dropped_runs
-from app.fetching import fetch_unknown_runs
-from app.page_context import PageContext
-from app.views import evaluation, history, inference, runs, slo
-from app.widgets import current_address, show_notes
-from sweepscope.publish.viewer.choices import Choices
-from sweepscope.publish.viewer.fragments import STYLESHEET
-from sweepscope.publish.viewer.layout import PAGES
+from app.fetching import is_fetching_linked_runs, offer_official_curves
+from sweepscope.archive.store import Archive
+from sweepscope.publish.viewer.address import PAGES, RUNS
+from sweepscope.publish.viewer.bundle import viewer_stylesheet
+from sweepscope.publish.viewer.fragments import note_html
 from sweepscope.support.errors import InputError
 
 
-class View(NamedTuple):
-    path: str
-    title: str
-    show: Callable[[PageContext], None]
-
-
-VIEWS = (
-    View("inference", PAGES["inference"], inference.show),
-    View("slo", "SLO picker", slo.show),
-    View("evaluation", PAGES["evaluation"], evaluation.show),
-    View("history", PAGES["history"], history.show),
-    View("runs", PAGES["runs"], runs.show),
-)
-
-
 def run() -> None:
-    st.set_page_config(page_icon="📈", layout="wide")
-
-    def show(view: View) -> None:
-        view.show(visit)
-
-    pages = {one: st.Page(partial(show, one), title=f"{one.title} · Sweepscope", url_path=one.path) for one in VIEWS}
+    st.set_page_config(page_icon="📈", layout="wide", initial_sidebar_state=250)
+    # The viewer stands outside the pages, so that it and any dropped files last from one to the next.
+    pages = {path: st.Page(_blank, title=f"{title} · Sweepscope", url_path=path) for path, title in PAGES.items()}
     # Streamlit serves its default page at / alone, so the chart is a page twice.
-    home = st.Page(partial(show, VIEWS[0]), title="Sweepscope", url_path="home", default=True)
-    page = st.navigation([home, *pages.values()], position="hidden")
-    st.html(f"<style>{STYLESHEET}{Path(__file__).with_suffix('.css').read_text('utf-8')}</style>")
+    home = st.Page(_blank, title="Sweepscope", url_path="home", default=True)
+    page = st.navigation([home, *pages.values()], position="hidden").url_path or "inference"
+    if target := st.session_state.pop("next page", None):
+        st.switch_page(pages[target], query_params=current_query())
+    st.html(f"<style>{viewer_stylesheet()}{Path(__file__).with_suffix('.css').read_text('utf-8')}</style>")
     # Streamlit's own menu would drop the query, and with it the view.
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key="navigation"):
         st.markdown("**Sweepscope**", width="content")
-        for view, target in pages.items():
-            st.page_link(target, label=view.title, query_params=dict(current_address().values))
+        for path, title in PAGES.items():
+            st.page_link(pages[path], label=title, query_params=current_query())
     try:
-        visit = _visit()
-        page.run()
+        _show(page)
     except (InputError, OSError) as error:
-        show_notes([str(error)], "problem")
+        show_note(str(error), "problem")
 
 
-def _visit() -> PageContext:
-    """Made outside the page, because a page's own widgets, and files dropped on them, go when it is left."""
-    archive, choices = shown_archive(), Choices(current_address())
-    show_notes(filter(None, [archive.settings().notice]), "notice")
+def _show(page: str) -> None:
     messages = st.container()
+    archive = Archive(shown_archive().root, on_damage=lambda damage: messages.html(note_html(str(damage))))
     with messages:
-        fetch_unknown_runs(archive, choices)
-    return PageContext(archive, choices, dropped_runs(messages))
+        dropped = dropped_runs()
+        if is_fetching_linked_runs(archive):
+            return
+        if page == "inference" and not dropped and RUNS not in st.query_params:
+            offer_official_curves(archive)
+    show_viewer(archive, page, dropped)
+
+
+def _blank() -> None:
+    """Stands for a page's own script, of which there is none."""

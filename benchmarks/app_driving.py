@@ -1,7 +1,6 @@
 """Starts the app and Chromium, for the benchmarks and the browser tests."""
 
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -14,9 +13,9 @@ from typing import NamedTuple
 import httpx
 from playwright.sync_api import Browser, sync_playwright
 
+from sweepscope.publish.site.pictures import BROWSER_FLAGS, find_browser
+
 PATIENCE = 90  # seconds; CI machines are slow and shared
-CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
-_FLAGS = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
 _VIEW = ("sweepscope", "view", "--no-browser", "--port")
 _NOTE_FIRST_POINT = """new MutationObserver(() => {
   if (!window.firstPoint && document.querySelector(".scatterlayer .point")) window.firstPoint = performance.now();
@@ -30,9 +29,8 @@ class App(NamedTuple):
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
-    program = next(filter(None, map(shutil.which, CHROMIUM_NAMES)), None)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_FLAGS)
+        yield playwright.chromium.launch(executable_path=find_browser(), args=BROWSER_FLAGS)
 
 
 def first_chart_seconds(browser: Browser, address: str) -> float:

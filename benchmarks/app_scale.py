@@ -12,20 +12,25 @@ from unittest.mock import patch
 from playwright.sync_api import Browser
 from streamlit.testing.v1 import AppTest
 
+from app.component import VIEWER
 from benchmarks.app_driving import PATIENCE, chromium, first_chart_seconds, running_app
 from benchmarks.synthetic import build_archive, run_id
-from sweepscope.archive.store import ARCHIVE_VARIABLE
+from sweepscope.archive.store import ARCHIVE_VARIABLE, Archive
 from sweepscope.publish.text.numbers import figure
-from sweepscope.publish.viewer import address as url
+from sweepscope.publish.viewer.address import RUNS as RUNS_PARAMETER
+from sweepscope.publish.viewer.publications import Publications
 from sweepscope.support.terminal import aligned
 
 ROOT = Path(__file__).resolve().parents[1]
 RUNS, POINTS_PER_RUN = 2000, 250
-ROUNDS, FILTER_CHANGES = 5, 6
+ROUNDS = 3
+# A change of the URL, and the requests that follow it. The viewer applies these filters to what it has loaded.
+Change = tuple[dict[str, str], list[list[str]]]
+FILTER_CHANGES: list[Change] = [({"i_prec": precision}, []) for precision in ("fp8", "", "fp4", "", "fp8", "")]
 
 
 def measure(browser: Browser, archive: Path, unofficial_run: str) -> dict[str, float]:
-    link = f"/inference?{url.RUNS}={unofficial_run}"
+    link = f"/inference?{RUNS_PARAMETER}={unofficial_run}"
     with running_app(archive) as app:
         figures = {
             "first chart, new process, s": first_chart_seconds(browser, app.address),
@@ -35,24 +40,39 @@ def measure(browser: Browser, archive: Path, unofficial_run: str) -> dict[str, f
         first_chart_seconds(browser, f"{app.address}/history")
         kilobytes = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(app.process_id)]))
     return figures | {
-        "filter change, ms of server time": 1000 * _filter_change_seconds(archive, ""),
-        "the same under a run's verdict, ms": 1000 * _filter_change_seconds(archive, unofficial_run),
+        "filter change, ms of server time": 1000 * _server_seconds(archive, "", FILTER_CHANGES),
+        "the same under a run's verdict, ms": 1000 * _server_seconds(archive, unofficial_run, FILTER_CHANGES),
+        "change of model or scenario, ms": 1000 * _server_seconds(archive, "", _changes_of_chart(archive)),
         "memory after those pages and a history, MB": kilobytes / 1024,
     }
 
 
-def _filter_change_seconds(archive: Path, overlay: str) -> float:
-    """The whole script, run as Streamlit runs it, while a filter is set and cleared."""
+def _server_seconds(archive: Path, overlay: str, changes: list[Change]) -> float:
+    """Times the whole script for each change of the URL, and again for each request that the viewer then makes."""
     with patch.dict(os.environ, {ARCHIVE_VARIABLE: str(archive)}):
-        app = AppTest.from_file(str(ROOT / "app" / "main.py"), default_timeout=PATIENCE)
-        app.query_params[url.RUNS] = overlay
-        first_option = app.run().multiselect(url.PRECISION).options[:1]
+        app = AppTest.from_file(str(ROOT / "app" / "main.py"), default_timeout=PATIENCE).run()
         seconds = []
-        for chosen in [first_option, []] * (FILTER_CHANGES // 2):
+        for query, requests in changes:
             start = time.perf_counter()
-            app.multiselect(url.PRECISION).set_value(chosen).run()
+            app.query_params = {RUNS_PARAMETER: overlay, **query}
+            for paths in requests or [[]]:
+                app.session_state[VIEWER] = {"wanted": paths}
+                app.run()
             seconds.append(time.perf_counter() - start)
+            if app.exception:
+                raise RuntimeError(app.exception[0].message)
     return median(seconds)
+
+
+def _changes_of_chart(archive: Path) -> list[Change]:
+    """Lists a change to each chart, with what the viewer asks for: its index, and then its newest publications."""
+    publications = Publications(Archive(archive))
+    changes = []
+    for key in publications.charts:
+        newest = {curve["versions"][-1][1] for curve in publications.index(key.id)}
+        requests = [[f"curves/{key.id}"], [f"published/{key.id}/{run}" for run in newest]]
+        changes.append(({"g_model": key.model, "i_seq": key.scenario_or_task}, requests))
+    return changes
 
 
 def main() -> None:

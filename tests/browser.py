@@ -1,5 +1,7 @@
 """Real Chromium and a plain web server, on loopback."""
 
+import csv
+import io
 import threading
 import time
 from contextlib import contextmanager
@@ -10,15 +12,17 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.app_driving import CHROMIUM_NAMES, PATIENCE, chromium
+from benchmarks.app_driving import PATIENCE, chromium
+from sweepscope.publish.site.pictures import BROWSER_NAMES
 from tests.support import require_program
 
-_TRACES = "() => document.querySelector('.js-plotly-plot')?.data?.map(({name, x, y}) => ({name, x, y}))"
+_TRACES = "() => document.querySelector('#chart:not([hidden])')?.data?.map(({name, x, y}) => ({name, x, y}))"
+_FIGURE = "() => { const { data, layout } = document.getElementById('chart'); return { data, layout } }"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
-    require_program(*CHROMIUM_NAMES)
+    require_program(*BROWSER_NAMES)
     expect.set_options(timeout=PATIENCE * 1000)
     with chromium() as running:
         yield running
@@ -26,7 +30,13 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A tab that fails its test on a script error, a dialog, or a request to another host, which it blocks."""
+    with watched_tab(browser) as (tab, _):
+        yield tab
+
+
+@contextmanager
+def watched_tab(browser):
+    """Opens a tab that fails on a script error, a dialog, or a request to another host, which it blocks."""
     faults = []
 
     def is_foreign(address):
@@ -41,24 +51,37 @@ def page(browser):
         if message.type == "error" and "/_stcore/" not in message.location["url"]:
             faults.append(message.text)
 
-    with browser.new_context(viewport={"width": 1400, "height": 1400}) as context:
+    with browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce") as context:
         context.set_default_timeout(PATIENCE * 1000)
         context.route(is_foreign, refuse)
         tab = context.new_page()
         tab.on("console", note_error)
         tab.on("pageerror", lambda error: faults.append(str(error)))
         tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        yield tab
+        yield tab, faults
     assert faults == []
 
 
 def traces(page, where=bool):
-    """The first chart's traces, once they satisfy `where`."""
+    """Returns the chart's traces, once they satisfy `where`."""
     deadline = time.monotonic() + PATIENCE
     while not ((found := page.evaluate(_TRACES)) and where(found)):
         assert time.monotonic() < deadline, f"the chart shows {found}; the page says {page.inner_text('body')}"
         page.wait_for_timeout(100)
     return found
+
+
+def figure(page):
+    return page.evaluate(_FIGURE)
+
+
+def places(trace):
+    """Lists a trace's points, without the breaks in its line."""
+    return [(x, y) for x, y in zip(trace["x"], trace["y"], strict=True) if x is not None]
+
+
+def csv_rows(page):
+    return list(csv.DictReader(io.StringIO(downloaded(page, "Download CSV").decode())))
 
 
 def names(found):
@@ -71,14 +94,14 @@ def downloaded(page, button):
     return download.value.path().read_bytes()
 
 
-def open_static(page, address):
-    """Opens a page of the site, or a report, and waits until it is whole."""
+def open_page(page, address):
+    """Opens a page of the app or the site, or a report, and waits until it is whole."""
     page.goto(address)
     settled(page)
 
 
 def settled(page):
-    page.wait_for_selector("main[aria-busy=false]")
+    page.wait_for_selector("#content[aria-busy=false]", state="attached")
 
 
 class _QuietHandler(SimpleHTTPRequestHandler):

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from sweepscope.commands import main
+from tests.browser import browser, page  # noqa: F401 - fixtures, so that all tests share one browser
 from tests.rows import write_json
 from tests.skips import pytest_terminal_summary  # noqa: F401 - a hook
 from tests.support import ROOT
@@ -14,8 +15,11 @@ from tests.support import ROOT
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
+# Rendering starts a browser, so only the tests of pictures ask for them.
+os.environ["SWEEPSCOPE_PICTURES"] = "0"
+
 # These take longest, so they start first and the short ones fill the gaps.
-SLOWEST = ("launcher/test_slurm", "launcher/test_cpu_recipe", "app/", "site/", "launcher/")
+SLOWEST = ("launcher/test_slurm", "launcher/test_cpu_recipe", "viewer/", "launcher/")
 
 
 def pytest_xdist_auto_num_workers(config):

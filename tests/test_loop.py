@@ -2,11 +2,11 @@
 
 import re
 
-from tests.browser import browser, names, open_static, page, serving, traces  # noqa: F401 - fixtures
+from tests.browser import names, open_page, serving, traces
 from tests.launcher.project import Project, recipe
 
 
-def test_check_run_compare_publish_comment_open_and_promote(cli, ask, page, tmp_path):  # noqa: F811
+def test_check_run_compare_publish_comment_open_and_promote(cli, ask, page, tmp_path):
     project = Project(tmp_path)
     [path] = project.recipes(recipe())
     cli("check", project.folder / path)
@@ -21,7 +21,7 @@ def test_check_run_compare_publish_comment_open_and_promote(cli, ask, page, tmp_
     with serving(tmp_path / "www") as address:
         comment = cli("comment", "pr-1", "--site-url", f"{address}/bench").stdout
         assert "Unchanged" in comment
-        open_static(page, re.search(r"\((http[^)]*unofficialRun=pr-1)\)", comment)[1])
+        open_page(page, re.search(r"\((http[^)]*unofficialRun=pr-1[^)]*)\)", comment)[1])
         assert {"pr-1" in name for name in names(traces(page))} == {True, False}
         assert "Unchanged" in page.inner_text("main")
 

@@ -32,6 +32,7 @@ _VERBS: dict[str, str] = {
     "view": "sweepscope.commands.view:command",
     "site": "sweepscope.commands.site:command",
     "report": "sweepscope.commands.report:command",
+    "chart": "sweepscope.commands.chart:command",
 }
 
 

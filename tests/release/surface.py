@@ -10,10 +10,9 @@ import click
 import yaml
 from click.testing import CliRunner
 
-from app.navigation import VIEWS
 from sweepscope import api
 from sweepscope.commands import main
-from sweepscope.publish.viewer.address import PARAMETERS, SPELLINGS
+from sweepscope.publish.viewer.address import PAGES, PARAMETERS, SPELLINGS
 from tests.launcher.project import Project, recipe
 from tests.support import ROOT
 
@@ -102,7 +101,7 @@ def names(_folder):
 def urls(folder):
     sweepscope("site", folder / "site")
     yield from (f"site {page.relative_to(folder / 'site')}" for page in (folder / "site").rglob("*.html"))
-    yield from (f"app /{view.path}" for view in VIEWS)
+    yield from (f"app /{path}" for path in PAGES)
     yield from (f"?{spelling} is {parameter}" for spelling, parameter in PARAMETERS.items())
     for parameter, spellings in SPELLINGS.items():
         yield from (f"?{parameter}={spelling} is {value!r}" for spelling, value in spellings.items())

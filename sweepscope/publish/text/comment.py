@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from sweepscope.publish.text import markdown, review_markdown
-from sweepscope.publish.text.links import review_link
-from sweepscope.publish.text.review_words import Line, headline, largest_change
+from sweepscope.publish.text.links import lasting_link, picture_links, review_link
+from sweepscope.publish.text.review_words import Line, headline, largest_change, summary
 from sweepscope.records.runs import Run
 from sweepscope.remote.pull_requests import PullRequest
 from sweepscope.review.audit.run_rules import same_commit
@@ -19,6 +19,8 @@ MAX_BYTES = 65_000
 _CUT = "*Cut to fit a comment. The link above has the rest.*"
 _MOST_LISTED = 3
 _LONGEST_LINE = 600
+# A link must stay short, and the page must keep room for its chart.
+_MOST_CARRIED, _MOST_CARRIED_ERRORS, _LONGEST_CARRIED_ERROR = 8, 2, 130
 
 
 def comment_markdown(
@@ -34,9 +36,18 @@ def comment_markdown(
     lines = [*_errors(review), *changes, *about]
     lead = f"{review_markdown.lead(review)}\n{review_markdown.bullets(map(_shortened, lines))}"
     top = f"{MARKER}\n{_cut(printable(lead), MAX_BYTES // 4)}\n\n{_links(review, site_url, why_not_served)}"
+    if site_url and not why_not_served:
+        top += _pictures(review, site_url)
     if earlier:
         top += f"\n\n{_earlier_runs(earlier, site_url)}"
     return "\n\n".join([top, *_details(review, MAX_BYTES - _size(top))])
+
+
+def opening_words(review: Review) -> list[Line]:
+    """Gives the headline and what stands under it, which the link carries and the page repeats."""
+    lines = [headline(review), *summary(review)[:_MOST_CARRIED]]
+    errors = [_shortened(line, _LONGEST_CARRIED_ERROR) for line in _errors(review)[:_MOST_CARRIED_ERRORS]]
+    return [*map(_shortened, lines), *errors]
 
 
 def _errors(review: Review) -> list[Line]:
@@ -93,19 +104,25 @@ def _abbreviated(commit: str) -> str:
     return commit[:12] if re.fullmatch(r"[0-9a-fA-F]+", commit) else commit
 
 
-def _shortened(line: Line) -> Line:
-    return line if len(line.text) <= _LONGEST_LINE else Line(line.tone, f"{line.text[:_LONGEST_LINE]}…")
+def _shortened(line: Line, longest: int = _LONGEST_LINE) -> Line:
+    return line if len(line.text) <= longest else Line(line.tone, f"{line.text[:longest]}…")
 
 
 def _links(review: Review, site_url: str | None, why_not_served: str | None) -> str:
-    page = _link(f"Open run {', '.join(review.run_ids)}", review_link(review, site_url))
+    page = _link(f"Open run {', '.join(review.run_ids)}", lasting_link(review, site_url, opening_words(review)))
     links = [f"**{page}**" + ("" if site_url else " (after `sweepscope view`)")]
     if why_not_served:
         warning = Line("caution", f"The site did not have this run when this was posted: {why_not_served}")
         links = [f"{review_markdown.sentence(warning)}. Once it is published: {page}"]
+    links.append(_link("as it stands now", review_link(review, site_url)))
     sources = dict.fromkeys(attempt.url for run in review.runs for attempt in run.attempts if attempt.url)
     web_sources = [url for url in sources if url.startswith(("https://", "http://")) and len(url) < _LONGEST_LINE]
     return " · ".join([*links, *(_link("source", url) for url in web_sources[:_MOST_LISTED])])
+
+
+def _pictures(review: Review, site_url: str) -> str:
+    addresses = list(picture_links(review, site_url).items())[:_MOST_LISTED]
+    return "".join(f"\n\n!{_link(f'Chart of run {run_id}', address)}" for run_id, address in addresses)
 
 
 def _earlier_runs(reviews: Sequence[Review], site_url: str | None) -> str:

@@ -1,4 +1,5 @@
-"""What the app and the static site show for a URL: its choices, lines, figures, tables and sentences.
+"""The pages of the app, the site and the report.
 
-Figures are plain Plotly dictionaries. The site's script mirrors the selecting done here, from the same tables.
+Python packs the archive into the resources of resources.py. The script in script/ selects from them and draws, and is
+the only definition of each page and chart. script/types.d.ts describes what passes between the two.
 """

@@ -1,59 +1,56 @@
-"""The URL's query, which holds the whole view. Parameters are InferenceX's wherever it has the feature."""
+"""The parameters of a page's URL, and how their values may be spelt. They are InferenceX's wherever it has them."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from urllib.parse import urlencode
+from typing import Any
 
 from sweepscope.catalog import names
 from sweepscope.records.metrics import THROUGHPUT
+from sweepscope.support.values import SWITCH_WORDS
 
-RUNS, AGAINST = "unofficialRun", "against"
-MODEL, SCENARIO, AS_OF = "g_model", "i_seq", "g_rundate"
-PRECISION, HARDWARE, FRAMEWORK, SPECULATION = "i_prec", "hardware", "i_fw", "i_spec"
-DISAGGREGATION, GPUS, SERIES = "i_disagg", "gpus", "i_active"
-Y_METRIC, X_MODE, X_METRIC, STATISTIC, AGENTIC_STATISTIC = "i_metric", "i_xmode", "i_xmetric", "i_mstat", "i_pctl"
-OPTIMAL_ONLY, LOG_SCALE, POINT_LABELS = "i_optimal", "i_log", "i_label"
-TASK, CURVE, DATES, RUN, OBJECTIVES, COST = "e_bench", "curve", "i_dates", "run", "slo", "cost"
-
+PAGES = {"inference": "Inference", "slo": "SLO picker", "evaluation": "Evals", "history": "History", "runs": "Runs"}
+RUNS = "unofficialRun"
 LABELS = {
     RUNS: "Runs to overlay",
-    AGAINST: "Compare against",
-    MODEL: "Model",
-    SCENARIO: "Scenario",
-    AS_OF: "Official as of",
-    PRECISION: "Precision",
-    HARDWARE: "Hardware",
-    FRAMEWORK: "Framework",
-    SPECULATION: "Speculation",
-    DISAGGREGATION: "Disaggregation",
-    GPUS: "GPU count",
-    SERIES: "Series",
-    Y_METRIC: "Y axis",
-    X_MODE: "X axis",
-    X_METRIC: "X axis",
-    STATISTIC: "Statistic",
-    AGENTIC_STATISTIC: "Statistic",
-    OPTIMAL_ONLY: "Frontier only",
-    LOG_SCALE: "Log scale",
-    POINT_LABELS: "Point labels",
-    TASK: "Task",
-    CURVE: "Curve",
-    DATES: "Dates to compare",
-    RUN: "Run",
-    OBJECTIVES: "Objectives",
-    COST: "Cheapest by",
+    "against": "Compare against",
+    "baseline": "Baseline of the comment",
+    "said": "Words of the comment",
+    "g_model": "Model",
+    "i_seq": "Scenario",
+    "g_rundate": "Official as of",
+    "i_prec": "Precision",
+    "hardware": "Hardware",
+    "i_fw": "Framework",
+    "i_spec": "Speculation",
+    "i_disagg": "Disaggregation",
+    "gpus": "GPU count",
+    "i_active": "Series",
+    "i_metric": "Y axis",
+    "i_xmode": "X axis",
+    "i_xmetric": "X axis",
+    "i_mstat": "Statistic",
+    "i_pctl": "Statistic",
+    "all_curves": "All curves",
+    "i_optimal": "Frontier only",
+    "i_log": "Log scale",
+    "i_label": "Point labels",
+    "point": "Point",
+    "e_bench": "Task",
+    "curve": "Curve",
+    "i_dates": "Dates to compare",
+    "run": "Run",
+    "slo": "All objectives, on any metric",
+    "cost": "Cheapest by",
+    "demand": "Demand (tok/s)",
 }
 # By lower-case spelling.
 PARAMETERS = {parameter.lower(): parameter for parameter in LABELS} | {
     "unofficialruns": RUNS,
-    "e_rundate": AS_OF,
-    "e_active": SERIES,
-    "i_gpus": SERIES,
-    "i_e2e_xmetric": X_METRIC,
-    "i_scale": LOG_SCALE,
+    "e_rundate": "g_rundate",
+    "e_active": "i_active",
+    "i_gpus": "i_active",
+    "i_e2e_xmetric": "i_xmetric",
+    "i_scale": "i_log",
 }
-FLAG_DEFAULTS = {OPTIMAL_ONLY: True, LOG_SCALE: False, POINT_LABELS: False}
-LISTS = (RUNS, PRECISION, HARDWARE, FRAMEWORK, SPECULATION, DISAGGREGATION, GPUS, SERIES, DATES)
+LISTS = (RUNS, "baseline", "i_prec", "hardware", "i_fw", "i_spec", "i_disagg", "gpus", "i_active", "i_dates")
 
 
 def _inferencex_metrics() -> dict[str, str]:
@@ -69,66 +66,35 @@ def _inferencex_metrics() -> dict[str, str]:
     return {spelling.lower(): key for spelling, key in keys.items()}
 
 
-_TRUTH = {"true": "1", "on": "1", "false": "0", "off": "0"}
-_DEPLOYMENTS = {
-    **dict.fromkeys(("1", "true", "disaggregated"), "disagg"),
-    **dict.fromkeys(("0", "false", "aggregated"), "agg"),
-}
+_SWITCHES = {word: "1" if on else "0" for word, on in SWITCH_WORDS.items()}
+_DEPLOYMENTS = {word: "disagg" if on else "agg" for word, on in SWITCH_WORDS.items()}
 # The values of these parameters are read in lower case, and then through their table.
 SPELLINGS: dict[str, dict[str, str]] = {
-    SCENARIO: {"agentic-traces": "agentic", "agentic_traces": "agentic"},
-    PRECISION: names.aliases("precisions"),
-    HARDWARE: names.aliases("hardware_aliases"),
-    FRAMEWORK: names.aliases("frameworks"),
-    SPECULATION: names.aliases("speculation") | {"stp": "none"},
-    DISAGGREGATION: _DEPLOYMENTS,
-    SERIES: {},
-    Y_METRIC: _inferencex_metrics(),
-    X_MODE: {"intvty": "interactivity", "e2el": "e2e"},
-    X_METRIC: {},
-    STATISTIC: {"p50": "median"},
-    AGENTIC_STATISTIC: {"p50": "median"},
-    OPTIMAL_ONLY: _TRUTH,
-    LOG_SCALE: _TRUTH | {"log": "1", "linear": "0", "auto": ""},
-    POINT_LABELS: _TRUTH,
+    "i_seq": {"agentic-traces": "agentic", "agentic_traces": "agentic"},
+    "i_prec": names.aliases("precisions"),
+    "hardware": {name: name for name in names.KNOWN_HARDWARE} | names.aliases("hardware_aliases"),
+    "i_fw": names.aliases("frameworks"),
+    "i_spec": names.aliases("speculation"),
+    "i_disagg": _DEPLOYMENTS | {"disaggregated": "disagg", "aggregated": "agg"},
+    "i_active": {},
+    "i_metric": _inferencex_metrics(),
+    "i_xmode": {"intvty": "interactivity", "e2el": "e2e"},
+    "i_xmetric": {},
+    "i_mstat": {"p50": "median"},
+    "i_pctl": {"p50": "median"},
+    "all_curves": _SWITCHES,
+    "i_optimal": _SWITCHES,
+    "i_log": _SWITCHES | {"log": "1", "linear": "0", "auto": ""},
+    "i_label": _SWITCHES,
 }
-LONGEST_VALUE = 4000
 
 
-@dataclass(frozen=True)
-class Query:
-    """Known parameters in their one spelling. Lists are comma-joined, and what is empty is left out."""
-
-    values: Mapping[str, str]
-
-    def text(self, parameter: str) -> str:
-        return self.values.get(parameter, "")
-
-    def items(self, parameter: str) -> list[str]:
-        return self.values[parameter].split(",") if parameter in self.values else []
-
-    def flag(self, parameter: str) -> bool:
-        return {"1": True, "0": False}.get(self.text(parameter), FLAG_DEFAULTS[parameter])
-
-    def changed(self, changes: Mapping[str, str]) -> "Query":
-        return Query({parameter: value for parameter, value in {**self.values, **changes}.items() if value})
-
-    @property
-    def query(self) -> str:
-        return urlencode(self.values, safe=",/")
-
-
-def parse_address(pairs: Iterable[tuple[str, str]]) -> Query:
-    """Of a parameter given twice, the first value that is not empty stands. Unknown parameters are ignored."""
-    values: dict[str, str] = {}
-    for name, text in pairs:
-        if (parameter := PARAMETERS.get(name.lower())) and (value := _value(parameter, text[:LONGEST_VALUE])):
-            values.setdefault(parameter, value)
-    return Query(values)
-
-
-def _value(parameter: str, text: str) -> str:
-    words = [word.strip() for word in (text.split(",") if parameter in LISTS else [text]) if word.strip()]
-    if parameter in SPELLINGS:
-        words = [SPELLINGS[parameter].get(word.lower(), word.lower()) for word in words]
-    return ",".join(dict.fromkeys(words))
+def address_tables() -> dict[str, Any]:
+    """Gives the script what it needs to read a URL."""
+    return {
+        "labels": LABELS,
+        "parameters": PARAMETERS,
+        "lists": LISTS,
+        "spellings": SPELLINGS,
+        "checkpointSuffixes": names.CHECKPOINT_SUFFIXES.pattern,
+    }

@@ -1,21 +1,19 @@
-"""The pieces of HTML that the app, the site and the report share. Jinja escapes everything that users wrote."""
+"""The pieces of HTML that need no selecting. Jinja escapes everything that users wrote."""
 
-from collections.abc import Iterable, Sequence
-from importlib.resources import files
+from collections.abc import Sequence
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sweepscope.archive.ledger import Ledger
-from sweepscope.publish.text import review_words
-from sweepscope.publish.viewer import address as url
+from sweepscope.publish.text import numbers, review_words
+from sweepscope.publish.text.comment import opening_words
 from sweepscope.publish.viewer import run_facts
-from sweepscope.publish.viewer.address import Query
-from sweepscope.publish.viewer.changes import comparisons_of
-from sweepscope.publish.viewer.facets import tags_of
+from sweepscope.publish.viewer.address import RUNS
 from sweepscope.publish.viewer.lines import web_link
-from sweepscope.publish.viewer.subjects import ChartKey, model_label, run_subjects
 from sweepscope.records.model import JobCount
 from sweepscope.records.runs import Run
+from sweepscope.review.comparison import Comparison
 from sweepscope.review.review import Review
 from sweepscope.support.terminal import plural
 
@@ -28,54 +26,56 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.globals |= {"words": review_words, "facts": run_facts, "plural": plural, "web_link": web_link}
-STYLESHEET = files(__package__).joinpath("templates/fragments.css").read_text("utf-8")
+TEMPLATES.filters["change"] = numbers.change
+_MOST_BASELINES_NAMED = 2
 
 
-def notes_html(notes: Iterable[str], kind: str = "note") -> str:
-    """`kind` is note, notice, caption, title or problem."""
-    return _render("notes.html", notes=notes, kind=kind)
+def card_html(review: Review, ledger: Ledger) -> str:
+    """Renders what a reviewer reads first."""
+    headline, *lines = opening_words(review)
+    # Better numbers must not paint lost coverage or a failed audit green.
+    tone = "bad" if any(line.tone == "bad" for line in lines) else headline.tone
+    official = all(ledger.publishes(run) for run in review.runs)
+    values = {"headline": headline, "lines": lines, "tone": tone, "official": official}
+    return _render("card.html", review=review, baselines=_baselines(review), **values)
 
 
-def verdict_html(review: Review, ledger: Ledger) -> str:
-    """Of one run: what a reviewer reads first."""
-    (run,) = review.runs
-    start = Query({url.RUNS: run.id}).changed({url.AGAINST: ",".join(review.against)})
-    links = {
-        f"{model_label(subject.model)} {subject.topic}": start.changed(_narrowed(review, subject)).query
-        for subject in (run_subjects(run) if run.attempts else ())
-    }
-    official = run.id in ledger.official_runs
-    return _render("verdict.html", review=review, tone=_tone(review), run=run, official=official, links=links)
+def review_html(review: Review) -> str:
+    """Renders the verdict by curve, the evals and the audit."""
+    return _render("review.html", review=review)
 
 
-def together_html(review: Review) -> str:
-    """Of several runs as one candidate, which is how `compare` and the pull-request comment judge them."""
-    return _render("together.html", review=review, tone=_tone(review))
+def deltas_html(comparisons: Sequence[Comparison]) -> str:
+    return _render("deltas.html", comparisons=comparisons)
 
 
-def deltas_html(review: Review, subject: ChartKey) -> str:
-    return _render("deltas.html", comparisons=comparisons_of(review, subject))
+def publications_html(comparisons: Sequence[Comparison]) -> str:
+    return _render("publications.html", comparisons=comparisons)
 
 
 def run_html(run: Run, ledger: Ledger) -> str:
-    return _render("run.html", run=run, ledger=ledger, query=Query({url.RUNS: run.id}).query)
+    # Dropped files are overlaid without being named.
+    query = urlencode({RUNS: run.id} if run.attempts else {})
+    return _render("run.html", run=run, ledger=ledger, official=ledger.publishes(run), query=query)
 
 
 def success_html(counts: Sequence[JobCount]) -> str:
     return _render("success.html", counts=counts)
 
 
-def _narrowed(review: Review, subject: ChartKey) -> dict[str, str]:
-    """The filters that leave only the run's curves of one chart, and their baselines."""
-    tags = [tags_of(one.curve) for one in comparisons_of(review, subject)]
-    filters = {facet: ",".join(sorted({one[facet][0] for one in tags})) for facet in (url.PRECISION, url.SERIES)}
-    return {url.MODEL: subject.model, url.SCENARIO: subject.topic} | filters
+def note_html(text: str, kind: str = "note") -> str:
+    """Renders a note, notice, caption or problem. Backticks mark commands."""
+    return _render("note.html", note=text, kind=kind)
 
 
-def _tone(review: Review) -> str:
-    """Better numbers must not paint lost coverage or a failed audit green."""
-    is_bad = any(line.tone == "bad" for line in review_words.summary(review))
-    return "bad" if is_bad else review_words.headline(review).tone
+def _baselines(review: Review) -> str:
+    """Names the runs and dates that the review is against."""
+    origins = sorted({(str(one.before.date or ""), one.before.run) for one in review.curves if one.before})
+    if len(origins) <= _MOST_BASELINES_NAMED:
+        return "; ".join(", ".join(filter(None, (run_id, date))) for date, run_id in origins)
+    runs = list(dict.fromkeys(run_id for _, run_id in origins))
+    named = " and ".join(runs) if len(runs) <= _MOST_BASELINES_NAMED else plural(len(runs), "run")
+    return f"{named}, {origins[0][0]} to {origins[-1][0]}"
 
 
 def _render(template: str, **values: object) -> str:

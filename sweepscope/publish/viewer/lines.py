@@ -1,97 +1,101 @@
-"""A line is a series ready to be drawn: named, styled and tagged for the filters."""
+"""A series as the script draws it: named, tagged for the filters, and with every figure of its points."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable
 
-from sweepscope.archive.ledger import Ledger
+from sweepscope.publish.text.links import short_digest
 from sweepscope.publish.text.wording import for_hardware
-from sweepscope.publish.viewer.facets import Tags, tags_of
-from sweepscope.publish.viewer.styles import Style, curve_styles, overlay_style
+from sweepscope.publish.viewer.subjects import ChartKey, Data
+from sweepscope.records.metrics import THROUGHPUT, in_table_order
 from sweepscope.records.model import Curve, Point
-from sweepscope.records.runs import Run
-from sweepscope.records.series import Series, newest_series
+from sweepscope.records.series import Series
 
 Cell = str | float | bool | None
 
-# The table has the series, the leading columns, the two axes, the frontier, and then the rest.
-LEADING_COLUMNS = ("Topology", "Concurrency")
-POINT_COLUMNS = (*LEADING_COLUMNS, "Request rate", "Total GPUs", "Status", "Repeats", "Date", "Run", "Image", "Link")
-HOVER_COLUMNS = POINT_COLUMNS[:-1]
+POINT_COLUMNS = (
+    "Topology", "Concurrency", "Variant", "Request rate", "Total GPUs", "Status", "Repeats", "Date", "Run", "Image",
+    "Link",
+)  # fmt: skip
 LINE_COLUMNS = ("Official", "Model", "Scenario", "Hardware", "Framework", "Precision", "Speculation", "Disaggregated")
+_INFERENCEX_CREDIT = "InferenceX (SemiAnalysis)"
 
 
-@dataclass(frozen=True)
-class Line:
-    series: Series
-    name: str
-    style: Style
-    official: bool = True
-    overlaid: bool = False
+def packed_line(series: Series) -> Data:
+    """Packs a series. Costs and energy are left out, since each is a throughput and one factor of the catalogue."""
+    curve, points = series.curve, series.representatives
+    keys = in_table_order({key for point in points for key in point.metrics})
+    setup = (curve.hardware, curve.framework, curve.precision, curve.speculation, curve.disaggregated)
+    return {
+        "curve": curve_id(curve),
+        "subject": ChartKey.of(curve).id,
+        "label": curve.label,
+        "hardware": curve.hardware,
+        "unit": for_hardware("GPU", [curve]),
+        "run": series.run,
+        "date": series.date,
+        "official": series.official,
+        "credit": _INFERENCEX_CREDIT if any(point.response for point in points) else None,
+        "tags": tags_of(curve, (point.deployment.gpus for point in points)),
+        "cells": [series.official, curve.model, curve.scenario, *setup],
+        "failedGpus": [point.deployment.gpus for point in series.failed],
+        "points": [_packed_point(point, series) for point in points],
+        "values": {key: [point.metrics.get(key) for point in points] for key in keys},
+    }
 
-    @property
-    def curve(self) -> Curve:
-        return self.series.curve
 
-    @cached_property
-    def tags(self) -> Tags:
-        return tags_of(self.curve, (point.deployment.gpus for point in self.series.representatives))
-
-    @property
-    def cells(self) -> list[Cell]:
-        """In the order of LINE_COLUMNS."""
-        curve = self.curve
-        setup = (curve.hardware, curve.framework, curve.precision, curve.speculation, curve.disaggregated)
-        return [self.official, curve.model, curve.scenario, *setup]
-
-
-def point_cells(point: Point, series: Series) -> list[Cell]:
-    """In the order of POINT_COLUMNS."""
-    spread = series.spread(point)
-    return [
-        for_hardware(point.deployment.label, [point.curve]),
+def _packed_point(point: Point, series: Series) -> Data:
+    spread, topology = series.spread(point), for_hardware(point.deployment.label, [point.curve])
+    status = f"{point.status}: {point.status_reason}" if point.status_reason else point.status
+    cells: list[Cell] = [
+        topology,
         point.concurrency,
+        point.variant,
         point.request_rate,
         point.deployment.gpus,
-        status_text(point),
-        None if spread is None else f"{len(series.repeats[point.identity])}, {spread:.1%} apart",
+        status,
+        None if spread is None else f"{len(series.repeats[point.identity])} repeats, {spread:.1%} apart",
         point.date.isoformat() if point.date else None,
         point.run,
         point.image,
         web_link(point.url),
     ]
-
-
-def status_text(point: Point) -> str:
-    return f"{point.status}: {point.status_reason}" if point.status_reason else point.status
-
-
-def point_label(point: Point) -> str:
+    variant = f" [{point.variant}]" if point.variant else ""
     sizes = "".join(f"{role.workers}{role.name[0].upper()}" for role in point.deployment.roles if role.name != "agg")
-    topology = sizes or for_hardware(point.deployment.label, [point.curve])
-    return f"{topology} {f'c{point.concurrency}' if point.concurrency else point.load}"
+    return {
+        "id": point_id(point),
+        "label": f"{topology}{variant} at {point.load}",
+        "short": f"{sizes or topology}{variant} {f'c{point.concurrency}' if point.concurrency else point.load}",
+        "gpus": point.deployment.gpus,
+        "mark": "degraded" if point.status == "degraded" else "",
+        "caveat": "" if point.status == "ok" else status,
+        "cells": cells,
+    }
+
+
+def curve_id(curve: Curve) -> str:
+    return short_digest(curve.title)
+
+
+def point_id(point: Point) -> str:
+    """Names one measurement, for a URL and for finding its details. A variant's name may change with its rivals."""
+    measured = (point.curve.title, point.deployment.label, point.load, point.metrics.get(THROUGHPUT), point.source)
+    return f"{point.run}:{short_digest(point.attempt, *measured)}"
+
+
+def tags_of(curve: Curve, gpus: Iterable[int] = ()) -> dict[str, list[str]]:
+    """Gives the values under which each filter of the URL finds the curve."""
+    series = [curve.hardware, curve.framework, *([curve.speculation] if curve.speculation != "none" else [])]
+    values = {
+        "i_prec": curve.precision,
+        "hardware": curve.hardware,
+        "i_fw": curve.framework,
+        "i_spec": curve.speculation,
+        "i_disagg": "disagg" if curve.disaggregated else "agg",
+        "i_active": "_".join(series),
+    }
+    # A comma would split the value in the URL.
+    tags = {facet: [value.lower().replace(",", ";")] for facet, value in values.items()}
+    return tags | {"gpus": [str(count) for count in sorted(set(gpus))]}
 
 
 def web_link(address: str | None) -> str | None:
     return address if address and address.lower().startswith(("http://", "https://")) else None
-
-
-def run_name(run_id: str, ledger: Ledger) -> str:
-    return f"run {run_id}" if run_id in ledger.official_runs else f"UNOFFICIAL {run_id}"
-
-
-def official_lines(series: Sequence[Series], ledger: Ledger) -> list[Line]:
-    styles = curve_styles(ledger.curves(), (one.curve for one in series))
-    return [Line(one, one.curve.label, styles[one.curve]) for one in series]
-
-
-def run_lines(run: Run, ledger: Ledger) -> list[Line]:
-    """As the baseline of a comparison between two runs."""
-    series = newest_series(run)
-    styles = curve_styles(ledger.curves(), (one.curve for one in series))
-    name, official = run_name(run.id, ledger), run.id in ledger.official_runs
-    return [Line(one, f"{name} · {one.curve.label}", styles[one.curve], official) for one in series]
-
-
-def overlaid(lines: Iterable[Line], position: int) -> list[Line]:
-    return [Line(one.series, one.name, overlay_style(one.style, position), one.official, True) for one in lines]

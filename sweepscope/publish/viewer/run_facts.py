@@ -1,7 +1,10 @@
 """A run's provenance, failures and job counts, as tables of text."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import asdict
 
 from sweepscope.archive.ledger import Ledger
 from sweepscope.archive.store import Archive
@@ -9,24 +12,34 @@ from sweepscope.publish.text.numbers import MISSING
 from sweepscope.publish.text.review_words import Table
 from sweepscope.publish.text.run_list import run_records
 from sweepscope.publish.text.wording import for_hardware
-from sweepscope.publish.viewer.plot import Rows
+from sweepscope.publish.viewer.lines import Cell
+from sweepscope.publish.viewer.outlines import Outline, outline_of
 from sweepscope.records.model import JobCount
 from sweepscope.records.provenance import Attempt
-from sweepscope.records.runs import Run
+from sweepscope.records.runs import Run, summarise
 
 _RUN_COLUMNS = (
-    "run", "date", "official", "title", "points", "failed", "evals", "models", "hardware", "attempts", "commit",
-    "pull_request",
+    "run", "date", "official", "title", "points", "failed", "evals", "models", "scenarios", "hardware", "frameworks",
+    "images", "attempts", "commit", "pull_request",
 )  # fmt: skip
 
 
-def runs_table(archive: Archive) -> Rows:
-    """Newest first."""
-    rows = [
-        [", ".join(record[key]) if isinstance(record[key], list) else record[key] for key in _RUN_COLUMNS]
-        for record in run_records(archive)
-    ]
+def runs_table(
+    archive: Archive, outlines: Mapping[str, Outline], dropped: Sequence[Run] = ()
+) -> tuple[list[str], list[list[Cell]]]:
+    """Lists dropped files, then the dated runs from the newest, then the undated."""
+    records = [{"run": run.id, "official": False} | asdict(summarise(run.points, run.evals)) for run in dropped]
+    records += sorted(run_records(archive), key=lambda record: record["date"] is None)
+    outlines = {**outlines, **{run.id: outline_of(run) for run in dropped}}
+    rows = []
+    for record in records:
+        facts = (asdict(outlines[record["run"]]) if record["run"] in outlines else {}) | record
+        rows.append([_cell(facts.get(key)) for key in _RUN_COLUMNS])
     return [key.replace("_", " ").capitalize() for key in _RUN_COLUMNS], rows
+
+
+def _cell(value: Any) -> Cell:
+    return ", ".join(value) if isinstance(value, list | tuple) else value
 
 
 def attempt_facts(attempt: Attempt) -> dict[str, str]:

@@ -1,0 +1,87 @@
+"""Renders the viewer's charts as pictures, with plotly.js in a headless Chrome or Chromium."""
+
+import os
+import shutil
+from base64 import b64decode
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from importlib.resources import files
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import unquote_to_bytes
+
+from sweepscope.publish.viewer.bundle import viewer_script
+from sweepscope.support.errors import InputError
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Page
+
+BROWSER_VARIABLE = "SWEEPSCOPE_BROWSER"
+BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "microsoft-edge")
+BROWSER_FLAGS = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
+PLOTLY = files("plotly").joinpath("package_data/plotly.min.js")
+_START = """() => {
+  const load = async (path) => JSON.parse(await loadResource(path));
+  window.viewer = new Sweepscope.Viewer({ content: document.body, load });
+}"""
+
+
+class NoRendererError(InputError):
+    pass
+
+
+class Rendered(NamedTuple):
+    content: bytes | None  # None where there is nothing to draw
+    notes: list[str]
+
+
+# From a page's query, `png` or `svg`, and pixels to a point.
+Render = Callable[[str, str, float], Rendered]
+
+
+def find_browser() -> str | None:
+    return os.environ.get(BROWSER_VARIABLE) or next(filter(None, map(shutil.which, BROWSER_NAMES)), None)
+
+
+@contextmanager
+def renderer(load: Callable[[str], str]) -> Iterator[Render]:
+    """Starts a browser, which asks `load` for each resource as JSON. Raises NoRendererError."""
+    # Playwright needs a thread without an event loop, which the caller's may not be.
+    with ThreadPoolExecutor(1) as thread:
+        stack = ExitStack()
+        try:
+            page = thread.submit(_open_page, stack, load).result()
+            yield lambda query, kind, scale: thread.submit(_render, page, query, kind, scale).result()
+        finally:
+            thread.submit(stack.close).result()
+
+
+def _open_page(stack: ExitStack, load: Callable[[str], str]) -> "Page":
+    try:
+        from playwright.sync_api import Error, sync_playwright
+    except ImportError:
+        raise NoRendererError("pictures need the Python package playwright; `pip install playwright`") from None
+    try:
+        chromium = stack.enter_context(sync_playwright()).chromium
+        page = chromium.launch(executable_path=find_browser(), args=BROWSER_FLAGS).new_page(offline=True)
+    except Error as error:
+        cause = (
+            f"{find_browser()} did not start ({error.message.splitlines()[0]})" if find_browser() else "none was found"
+        )
+        raise NoRendererError(
+            f"pictures need Chrome or Chromium, and {cause}; install one, name it in ${BROWSER_VARIABLE}, "
+            "or run `playwright install chromium`"
+        ) from None
+    page.expose_function("loadResource", load)
+    page.add_script_tag(content=PLOTLY.read_text("utf-8"))
+    page.add_script_tag(content=viewer_script())
+    page.evaluate(_START)
+    return page
+
+
+def _render(page: "Page", query: str, kind: str, scale: float) -> Rendered:
+    answer = page.evaluate("words => viewer.picture(...words)", [query, kind, scale])
+    if not answer["url"]:
+        return Rendered(None, answer["notes"])
+    header, _, content = answer["url"].partition(",")
+    return Rendered(b64decode(content) if header.endswith(";base64") else unquote_to_bytes(content), answer["notes"])

@@ -1,0 +1,29 @@
+"""Joins the viewer's JavaScript modules into one script, because a page opened from disk may not import modules."""
+
+import re
+from functools import cache
+from importlib.resources import files
+
+import msgspec
+
+_FOLDER = files(__package__).joinpath("script")
+_MODULE_SYNTAX = re.compile(r'^import [^;]*? from "[^"]+";\n|^export (?!default)', re.MULTILINE)
+
+
+@cache
+def viewer_script() -> str:
+    """Returns a script that defines one name, `Sweepscope`, with what viewer.js offers to a host."""
+    modules = sorted((path for path in _FOLDER.iterdir() if path.name.endswith(".js")), key=lambda path: path.name)
+    code = "\n".join(_MODULE_SYNTAX.sub("", path.read_text("utf-8")) for path in modules)
+    # In a strict block, a name that two modules define is an error instead of a silent replacement.
+    return f'const Sweepscope = (() => {{\n"use strict";\n{{\n{code}\nreturn {{ Viewer }};\n}}\n}})();\n'
+
+
+@cache
+def viewer_stylesheet() -> str:
+    return files(__package__).joinpath("viewer.css").read_text("utf-8")
+
+
+def script_json(data: object) -> str:
+    """Writes JSON that can stand inside a <script> element."""
+    return msgspec.json.encode(data).decode().replace("<", "\\u003c")

@@ -1,0 +1,65 @@
+"""The first thing that the script loads: what the archive holds, and the tables that it selects and words by."""
+
+from sweepscope.archive.store import Archive, VoidRunError
+from sweepscope.catalog.hardware import HardwareTable
+from sweepscope.publish.text.run_list import run_records
+from sweepscope.publish.text.tables import FORMULA_STARTS
+from sweepscope.publish.viewer.address import address_tables
+from sweepscope.publish.viewer.evals import EVAL_COLUMNS
+from sweepscope.publish.viewer.lines import LINE_COLUMNS, POINT_COLUMNS
+from sweepscope.publish.viewer.publications import Publications
+from sweepscope.publish.viewer.subjects import Data
+from sweepscope.records.metrics import FAMILIES, TABLE, Metric, metric
+from sweepscope.review import slo
+
+
+def catalogue(archive: Archive, publications: Publications) -> Data:
+    settings, hardware, official = archive.settings(), archive.hardware(), archive.ledger().official_runs
+    return {
+        "address": address_tables(),
+        "notice": settings.notice,
+        "isSample": settings.sample,
+        "subjects": publications.subjects(),
+        # Unofficial runs first. Ids tend to count up, so the highest lead.
+        "runs": sorted(archive.run_ids(), key=lambda run_id: (run_id not in official, run_id), reverse=True),
+        "defaultRun": default_run(archive),
+        "voidRuns": {run_id: str(VoidRunError(entry)) for run_id, entry in archive.ledger().void_runs.items()},
+        "dropped": [],
+        "metrics": [_described(one) for one in TABLE.values()],
+        "families": [
+            _described(metric(f"mean_{key}")) | {"key": key, "label": family.label} for key, family in FAMILIES.items()
+        ],
+        "factors": {kind: _factors(hardware, kind) for kind in hardware.hardware},
+        "priceCredit": hardware.credit,
+        "columns": {"point": POINT_COLUMNS, "line": LINE_COLUMNS, "eval": EVAL_COLUMNS},
+        "formulaStarts": FORMULA_STARTS,
+        "objectives": {"pattern": slo.OBJECTIVE.pattern, "synonyms": slo.SYNONYMS, "seconds": slo.SECONDS},
+    }
+
+
+def default_run(archive: Archive) -> str | None:
+    """Finds the newest run that has something to draw, as long as no curve is official."""
+    if archive.ledger().curves():
+        return None
+    return next((record["run"] for record in run_records(archive) if record["points"] > record["failed"]), None)
+
+
+def _described(one: Metric) -> Data:
+    return {
+        "key": one.key,
+        "label": one.label,
+        "unit": one.unit,
+        "higherIsBetter": one.higher_is_better,
+        "derivedFrom": one.derivation and one.derivation.throughput,
+        # On the GPUs of one role alone, the other role's would look free.
+        "ranksDeployments": bool(one.derivation and not one.higher_is_better and one.derivation.counts_every_gpu),
+    }
+
+
+def _factors(hardware: HardwareTable, kind: str) -> dict[str, float]:
+    """Gives each derived metric's value at one token a second on each GPU."""
+    return {
+        one.key: one.derivation.compute(1, figure)
+        for one in TABLE.values()
+        if one.derivation and (figure := hardware.figure(kind, one.derivation.figure))
+    }

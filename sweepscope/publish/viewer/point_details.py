@@ -1,0 +1,48 @@
+"""What is known of each point beyond its figures: its configuration, audit findings and provenance."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from msgspec import to_builtins
+
+from sweepscope.publish.viewer.lines import point_id
+from sweepscope.publish.viewer.subjects import Data
+from sweepscope.records.model import Point
+from sweepscope.records.runs import Run
+from sweepscope.records.variants import flat_settings
+
+Facts = tuple[tuple[str, str], ...]
+
+
+def packed_details(attempts: Sequence[Run]) -> Data:
+    """Packs the points of every attempt, since an official curve may hold those of an earlier one."""
+    configurations: dict[Facts, int] = {}
+    points = {}
+    for run in attempts:
+        for point in run.points:
+            points[point_id(point)] = {
+                "facts": list(_provenance(point, run)),
+                "configuration": configurations.setdefault(_configuration(point), len(configurations)),
+                "findings": [],
+            }
+    return {"points": points, "configurations": list(configurations)}
+
+
+def _provenance(point: Point, run: Run) -> Iterator[tuple[str, str]]:
+    totals = point.totals
+    facts = {
+        "Requests completed": totals.completed,
+        "Requests failed": totals.failed,
+        "Duration (s)": totals.duration and round(totals.duration, 1),
+        "Job": point.job,
+        "Attempt": point.attempt or None,
+        "Commit": run.commit,
+        "Source file": point.source,
+    }
+    return ((name, str(value)) for name, value in facts.items() if value is not None)
+
+
+def _configuration(point: Point) -> Facts:
+    workload = {"input length": point.isl, "output length": point.osl, **to_builtins(point.workload)}
+    stated = flat_settings({"workload": workload, **(point.engine_args or {}), **(point.settings or {})})
+    return tuple((name, value if isinstance(value, str) else json.dumps(value)) for name, value in stated.items())

@@ -1,0 +1,140 @@
+"""Everything that the script may ask for, by path. The app answers on demand, and the site writes the answers down."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import msgspec
+
+from sweepscope.archive.ledger import Ledger
+from sweepscope.archive.official import Official
+from sweepscope.archive.queries import run_series
+from sweepscope.archive.reviews import baseline_of, review
+from sweepscope.archive.store import Archive
+from sweepscope.publish.viewer.catalogue import catalogue
+from sweepscope.publish.viewer.evals import official_scores, run_scores
+from sweepscope.publish.viewer.fragments import run_html, success_html
+from sweepscope.publish.viewer.lines import curve_id, packed_line
+from sweepscope.publish.viewer.outlines import Outline, moments_of_change, outline_of, standing_id
+from sweepscope.publish.viewer.point_details import packed_details
+from sweepscope.publish.viewer.publications import Publications
+from sweepscope.publish.viewer.run_facts import runs_table
+from sweepscope.publish.viewer.subjects import Data, run_subjects
+from sweepscope.publish.viewer.verdicts import packed_verdict
+from sweepscope.records.runs import Run
+from sweepscope.review.evals import PassMarks
+from sweepscope.support.errors import InputError
+
+
+class Resources:
+    """Answers from the archive as it is when this is made. `dropped` are runs that it does not hold."""
+
+    def __init__(self, archive: Archive, dropped: Sequence[Run] = (), *, with_logs: bool = True) -> None:
+        self.archive, self.ledger, self.publications = archive, archive.ledger(), Publications(archive)
+        self.dropped = {run.id: run for run in dropped}
+        self.with_logs = with_logs
+
+    def get(self, path: str) -> object:
+        """Answers a path such as `verdict/ID/official`. What cannot be had is answered by its reason."""
+        kinds: dict[str, Callable[..., object]] = {
+            "catalogue": self.catalogue,
+            "curves": self.publications.index,
+            "published": self.published,
+            "publications": self.publication_verdicts,
+            "run": self.results,
+            "verdict": self.verdict,
+            "details": self.details,
+            "provenance": self.provenance,
+            "evals": lambda: official_scores(self.archive),
+            "runs": self.runs,
+        }
+        kind, *arguments = path.split("/")
+        return or_reason(lambda: kinds[kind](*arguments))
+
+    def run(self, run_id: str) -> Run:
+        run = self.dropped.get(run_id) or self.archive.run(run_id)
+        return run if self.with_logs else _without_logs(run)
+
+    def catalogue(self) -> Data:
+        return catalogue(self.archive, self.publications) | {"dropped": list(self.dropped)}
+
+    def published(self, chart_id: str, run_id: str) -> list[Data]:
+        return self.publications.lines(self.publications.by_run(chart_id)[run_id])
+
+    def publication_verdicts(self, chart_id: str, curve: str) -> str:
+        versions = {curve_id(one): found for one, found in self.publications.versions(chart_id).items()}
+        return self.publications.verdicts_html(versions[curve]) if curve in versions else ""
+
+    def results(self, run_id: str) -> Data:
+        run = self.run(run_id)
+        return {
+            "id": run.id,
+            "subjects": [key.packed() for key in run_subjects(run)],
+            "lines": [packed_line(series) for series in run_series(self.ledger, run)],
+            "evals": run_scores(run, PassMarks(self.archive.settings().pass_marks), self.ledger.publishes(run)),
+        }
+
+    def verdict(self, run_ids: str, baseline: str) -> Data | None:
+        """Judges runs against `official`, `against-RUN`, `as-of-DATE`, or `earlier-ID` if they ever had that."""
+        runs = [self.run(run_id) for run_id in run_ids.split(",")]
+        if baseline.startswith("against-"):
+            return packed_verdict(review(self.archive, runs, [baseline.removeprefix("against-")]), self.ledger)
+        if baseline.startswith("as-of-"):
+            return None
+        if baseline.startswith("earlier-"):
+            ledger = self._earlier_ledger(runs[0], baseline.removeprefix("earlier-"))
+            return self.verdict_under(run_ids.split(","), ledger) if ledger else None
+        return self.verdict_under(run_ids.split(","), baseline_of(self.archive, runs).ledger)
+
+    def verdict_under(self, run_ids: Sequence[str], ledger: Ledger) -> Data:
+        """Judges runs against a ledger's curves. A damaged baseline is an error, or it would make any run new."""
+        runs = [self.run(run_id) for run_id in run_ids]
+        return packed_verdict(
+            review(self.archive, runs, official=Official(Archive(self.archive.root), ledger)), self.ledger
+        )
+
+    def details(self, run_id: str) -> Data:
+        numbers = self.archive.attempt_numbers(run_id)
+        if len(numbers) < 2:
+            return packed_details([self.run(run_id)])
+        return packed_details([self.archive.run(run_id, [number]) for number in numbers])
+
+    def provenance(self, run_id: str) -> str:
+        return run_html(self.run(run_id), self.ledger)
+
+    def runs(self, outlines: Mapping[str, Outline] | None = None) -> Data:
+        if outlines is None:
+            outlines = {run_id: outline for run_id in self.archive.run_ids() if (outline := self.outline(run_id))}
+        headings, rows = runs_table(self.archive, outlines, list(self.dropped.values()))
+        return {"headings": headings, "rows": rows, "successRates": success_html(Official(self.archive).job_counts())}
+
+    def outline(self, run_id: str) -> Outline | None:
+        """Returns None for a damaged run, whose own page says what is wrong."""
+        try:
+            return outline_of(self.run(run_id))
+        except (InputError, OSError):
+            return None
+
+    def _earlier_ledger(self, run: Run, wanted: str) -> Ledger | None:
+        curves = {point.curve for point in run.points}
+        moments = moments_of_change(self.ledger, run, curves)
+        ledgers = map(self.ledger.recorded_before, moments)
+        return next((ledger for ledger in ledgers if standing_id(ledger, curves) == wanted), None)
+
+
+def or_reason(make: Callable[[], object]) -> object:
+    """Makes a resource or, where the archive cannot give it, the error that the script shows."""
+    try:
+        return make()
+    except (InputError, OSError) as error:
+        return {"error": str(error)}
+
+
+def _without_logs(run: Run) -> Run:
+    """Keeps of each job's message only its first line. The rest is the end of its log."""
+    attempts = []
+    for attempt in run.attempts:
+        jobs = (
+            msgspec.structs.replace(job, message=job.message and job.message.split("\n")[0]) for job in attempt.jobs
+        )
+        attempts.append(msgspec.structs.replace(attempt, jobs=tuple(jobs)))
+    return replace(run, attempts=attempts)

@@ -1,0 +1,124 @@
+// From a URL to the lines on the chart, and the part that each of them plays.
+
+import { chooseSubjects, excluding, filtered, POINT_FILTERS, withModel } from "./choices.js";
+import { sortedBy, unique, uniqueBy } from "./collections.js";
+import { officialSubjects } from "./official.js";
+import { chooseRuns } from "./reviews.js";
+
+/** @typedef {import("./reviews.js").Overlay} Overlay @typedef {import("./reviews.js").Judgement} Judgement */
+
+/** Opens the link's runs or, while nothing is official, the newest. @param {Context} context */
+export function chooseOverlay(context) {
+  const { choices, catalogue } = context;
+  if (catalogue.defaultRun && !catalogue.dropped.length && !choices.query.text("unofficialRun")) {
+    choices.settle("unofficialRun", catalogue.defaultRun);
+    choices.notes.push("Nothing is official yet, so the newest run is shown. `sweepscope promote ID` publishes a run.");
+  }
+  return chooseRuns(context);
+}
+
+/**
+ * Chooses the model and scenario. A run opens on the chart that moved most.
+ * @param {Context} context @param {Overlay} overlay @param {Judgement[]} judgements
+ */
+export function chooseChart({ choices, catalogue }, { runs, against, asOf }, judgements = []) {
+  const moved = judgements.flatMap(({ verdict }) => verdict?.charts.map((chart) => chart.subject) ?? []);
+  const rank = (/** @type {Subject} */ { id }) => (moved.includes(id) ? moved.indexOf(id) : moved.length);
+  const own = runs.flatMap((run) => sortedBy(run.subjects, rank));
+  const beneath = against ? against.subjects : officialSubjects(catalogue, asOf);
+  if (asOf && !beneath.length) choices.notes.push(`Nothing was official yet on ${asOf}.`);
+  return chooseSubjects(choices, [...own, ...beneath], "i_seq");
+}
+
+/** @param {{ run: string, official: boolean }} source */
+export function runName({ run, official }) {
+  return official ? `run ${run}` : `UNOFFICIAL ${run}`;
+}
+
+/** @param {Line} line @returns {Cast} */
+export function asOfficial(line) {
+  return { line, name: line.label, role: "official", note: line.label };
+}
+
+/** @param {Line} line @param {Comparison} [comparison] @returns {Cast} */
+export function asRun(line, comparison) {
+  const name = `${runName(line)} · ${line.label}`;
+  return { line, name, role: "run", note: comparison?.outcome ?? "", pairs: comparison?.pairs };
+}
+
+/** @param {Line} line @returns {Cast} */
+function asBaseline(line) {
+  const origin = [line.official ? line.run : runName(line), line.date].filter(Boolean).join(", ");
+  return { line, name: `baseline ${origin} · ${line.label}`, role: "baseline", note: origin };
+}
+
+/**
+ * Casts the runs' lines, their baselines, and the other curves of `standing`.
+ * @param {Judgement[]} judgements @param {Line[]} standing @param {Run | undefined} against
+ */
+export function castReview(judgements, standing, against) {
+  const runs = judgements.flatMap(({ run, verdict, fitsChart }) => {
+    const comparisons = new Map(fitsChart ? verdict?.comparisons.map((one) => [one.curve, one]) : []);
+    return run.lines.map((line) => asRun(line, comparisons.get(line.curve)));
+  });
+  const baselines = judgements.flatMap(({ run, verdict, fitsChart }) => {
+    if (verdict && fitsChart && !against) return verdict.lines;
+    return standing.filter((line) => run.lines.some((own) => own.curve === line.curve));
+  });
+  const others = standing.filter((line) => !runs.some((one) => one.line.curve === line.curve));
+  return [
+    ...others.map((line) => (against ? { ...asOfficial(line), name: asRun(line).name } : asOfficial(line))),
+    ...uniqueBy(baselines, (line) => `${line.curve} ${line.run} ${line.date}`).map(asBaseline),
+    ...runs,
+  ];
+}
+
+/**
+ * Keeps the lines of the chart that pass the filters, and says what hides a run.
+ * @param {Context} context @param {Cast[]} all @param {Subject[]} subjects @param {Run[]} runs
+ */
+export function applyFilters({ choices }, all, subjects, runs) {
+  const onChart = all.filter(({ line }) => subjects.some(({ id }) => id === line.subject));
+  const passing = filtered(choices, onChart, ({ line }) => line.tags, POINT_FILTERS);
+  const chosen = Object.fromEntries(POINT_FILTERS.map((filter) => [filter, choices.query.items(filter)]));
+  for (const { id } of runs) {
+    const isOwn = (/** @type {Cast} */ { role, line }) => role === "run" && line.run === id;
+    if (passing.some((one) => isOwn(one) && one.line.points.length)) continue;
+    const hiding = unique(onChart.filter(isOwn).flatMap(({ line }) => excluding(line.tags, chosen)));
+    const filters = hiding.map((filter) => `${choices.named(filter)}: ${chosen[filter].join(", ")}`).join("; ");
+    if (filters) choices.notes.push(`Run ${id} is hidden by the filter ${filters}.`);
+    else if (onChart.some(isOwn)) choices.notes.push(`Every point of run ${id} on this chart failed.`);
+    else choices.notes.push(`Run ${id} has no points of this model and scenario.`);
+  }
+  const gpus = chosen.gpus.map(Number);
+  return passing.map((one) => ({
+    ...one,
+    name: withModel(one.name, one.line.subject, subjects),
+    line: gpus.length ? withGpus(one.line, gpus) : one.line,
+  }));
+}
+
+/** @param {Line} line @param {number[]} counts @returns {Line} */
+function withGpus(line, counts) {
+  const isKept = (/** @type {unknown} */ _, /** @type {number} */ index) => counts.includes(line.points[index].gpus);
+  return {
+    ...line,
+    points: line.points.filter(isKept),
+    failedGpus: line.failedGpus.filter((count) => counts.includes(count)),
+    values: Object.fromEntries(Object.entries(line.values).map(([key, column]) => [key, column.filter(isKept)])),
+  };
+}
+
+/**
+ * Leaves a run alone with its baselines, unless the link asks for more: then the rest are faint.
+ * @param {Choices} choices @param {Cast[]} cast @returns {Cast[]}
+ */
+export function aroundRuns(choices, cast) {
+  const own = cast.filter(({ role }) => role !== "official");
+  if (!own.length || own.length === cast.length) return cast;
+  const namesOthers = POINT_FILTERS.some((filter) =>
+    choices.query.items(filter).some((value) => !own.some(({ line }) => line.tags[filter].includes(value))),
+  );
+  if (!choices.flag("all_curves", namesOthers || Boolean(choices.query.text("i_active")))) return own;
+  return cast.map((one) => (one.role === "official" ? { ...one, role: "other" } : one));
+}

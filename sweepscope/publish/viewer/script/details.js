@@ -1,0 +1,68 @@
+// What opens under the chart for one point.
+
+import { rounded } from "./collections.js";
+import { box, element, factList, heading, link, statementList } from "./dom.js";
+import { findMetric, inStatisticOrder, metricFor, splitStatistic, titleOf, valuesOf, worded } from "./metrics.js";
+import { thoseLoaded } from "./official.js";
+import { cellText, tableSection } from "./table.js";
+
+/** Describes the point that the URL names, if it is one of these lines'. @param {Context} context @param {Cast[]} cast @returns {Promise<(Node | Chart)[]>} */
+export async function pointDetails(context, cast) {
+  const { choices, catalogue } = context;
+  const id = choices.query.text("point");
+  const owner = cast.find(({ line }) => line.points.some((point) => point.id === id));
+  if (!owner) {
+    if (id) choices.passOver("point", `${id} is not among the points shown`);
+    return [];
+  }
+  const { line } = owner;
+  const index = line.points.findIndex((point) => point.id === id);
+  const point = line.points[index];
+  /** @type {Details[]} */
+  const [details] = await thoseLoaded(context, [context.load(`details/${id.split(":")[0]}`)]);
+  const stored = details?.points[id];
+  /** @type {[string, string][]} */
+  const setup = catalogue.columns.point.map((name, column) => [worded(name, [line]), cellText(point.cells[column])]);
+  const findings = stored?.findings ?? [];
+  const sections = {
+    "Deployment and provenance": factList([...setup.filter(([, text]) => text), ...(stored?.facts ?? [])]),
+    Figures: factList(pointFigures(catalogue, line, index)),
+    Configuration: orElse(details?.configurations[stored?.configuration] ?? [], factList, "None was recorded."),
+    "Audit findings": orElse(findings, statementList, "No rule that could check this point found anything."),
+  };
+  const close = link("Close", choices.after({}));
+  const parts = Object.entries(sections).map(([title, body]) => box("", [element("h3", {}, [title]), body]));
+  const panel = element("section", { id: "point-details", className: "ss-block ss-panel", ariaLabel: "Point" }, [
+    box("ss-heading", [heading(`${owner.name}: ${point.label}`), close]),
+    box("ss-columns", parts),
+    tableSection(latencyTable(catalogue, line, index), catalogue),
+  ]);
+  return [panel];
+}
+
+/** @template T @param {T[]} items @param {(items: T[]) => Node} show @param {string} otherwise */
+function orElse(items, show, otherwise) {
+  return items.length ? show(items) : otherwise;
+}
+
+/** Lists what was measured, latencies aside, and the costs on all GPUs. @param {Catalogue} catalogue @param {Line} line @param {number} index @returns {[string, string][]} */
+function pointFigures(catalogue, line, index) {
+  return catalogue.metrics
+    .filter((metric) => !metric.derivedFrom || (metric.ranksDeployments && metric.derivedFrom === "tput_per_gpu"))
+    .flatMap(({ key }) => {
+      const metric = metricFor(catalogue, key, [line]);
+      const value = valuesOf(catalogue, line, metric)[index];
+      return value === null ? [] : [[titleOf(metric), rounded(value)]];
+    });
+}
+
+/** Gives each latency a row, and each statistic that was reported a column. @param {Catalogue} catalogue @param {Line} line @param {number} index @returns {Table} */
+function latencyTable(catalogue, line, index) {
+  const keys = Object.keys(line.values).filter((key) => findMetric(catalogue, key) && line.values[key][index] !== null);
+  const statistics = inStatisticOrder(keys.map((key) => splitStatistic(key).statistic).filter(Boolean));
+  const rows = catalogue.families.flatMap((family) => {
+    const values = statistics.map((statistic) => line.values[`${statistic}_${family.key}`]?.[index] ?? null);
+    return values.some((value) => value !== null) ? [[titleOf(family), ...values]] : [];
+  });
+  return { title: "Latency", headings: ["Measure", ...statistics], rows };
+}

@@ -1,0 +1,85 @@
+// Elements, notes and links.
+
+/**
+ * Makes an element. Children that are strings become text, never markup.
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag @param {Partial<HTMLElementTagNameMap[K]>} properties @param {(Node | string)[]} children
+ */
+export function element(tag, properties = {}, children = []) {
+  const node = document.createElement(tag);
+  Object.assign(node, properties);
+  for (const child of children) node.append(child);
+  return node;
+}
+
+/** Parses HTML that Python made and escaped, and nothing else. @param {string} html */
+export function fragment(html) {
+  return element("template", { innerHTML: html }).content;
+}
+
+/**
+ * Makes a paragraph, in which backticks mark commands.
+ * @param {"note" | "notice" | "problem" | "caption" | "answer"} kind @param {string} text @param {Node[]} more
+ */
+export function paragraph(kind, text, ...more) {
+  const parts = text.split("`").map((part, index) => (index % 2 ? element("code", {}, [part]) : part));
+  return element("p", { className: `ss-${kind}` }, [...parts, ...more.flatMap((node) => [" ", node])]);
+}
+
+/** @param {string} text */
+export function heading(text) {
+  return element("h2", { className: "ss-title" }, [text]);
+}
+
+/** Makes a link to a view, which the viewer gives its address. @param {string} text @param {Query} query */
+export function link(text, query, page = "") {
+  const anchor = element("a", {}, [text]);
+  Object.assign(anchor.dataset, { page, query: String(query) });
+  return anchor;
+}
+
+/** @param {string} className @param {(Node | string)[]} children */
+export function box(className, children) {
+  return element("div", { className }, children);
+}
+
+/** Lists statements, each with the sign of its tone. @param {Statement[]} statements */
+export function statementList(statements) {
+  const items = statements.map(([tone, text]) => element("li", { className: `ss-${tone}` }, [text]));
+  return element("ul", { className: "ss-lines" }, items);
+}
+
+/** @param {[string, string][]} facts */
+export function factList(facts) {
+  const entries = facts.flatMap(([name, value]) => [element("dt", {}, [name]), element("dd", {}, [linked(value)])]);
+  return element("dl", { className: "ss-facts" }, entries);
+}
+
+/** Makes a web address a link, and leaves other text as it is. @param {string} text */
+export function linked(text) {
+  return /^https?:\/\/\S+$/i.test(text) ? element("a", { href: text, rel: "noreferrer" }, [text]) : text;
+}
+
+/** @param {string} fileName @param {string} href */
+export function download(fileName, href) {
+  element("a", { href, download: fileName }).click();
+}
+
+/**
+ * Replaces an element's children, and keeps the focus and what the reader has folded, unfolded or scrolled.
+ * @param {HTMLElement} parent @param {Node[]} children
+ */
+export function replaceKeepingState(parent, children) {
+  const key = (/** @type {HTMLDetailsElement} */ fold) => fold.id || fold.firstElementChild?.textContent;
+  const focused = parent.contains(document.activeElement) && document.activeElement?.id;
+  const folds = [...parent.querySelectorAll("details")];
+  const states = new Map(folds.map((fold) => [key(fold), { open: fold.open, top: fold.lastElementChild?.scrollTop }]));
+  parent.replaceChildren(...children);
+  for (const fold of parent.querySelectorAll("details")) {
+    const state = states.get(key(fold));
+    if (!state) continue;
+    fold.open = state.open;
+    if (state.top) fold.lastElementChild?.scrollTo({ top: state.top });
+  }
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}

@@ -1,0 +1,133 @@
+// Puts a chart on the page, makes it answer the pointer, and makes a picture of it.
+
+import { download } from "./dom.js";
+import { isNarrow, plotlyText } from "./styles.js";
+
+/** @typedef {HTMLElement & Partial<Figure> & { on?: Function, removeAllListeners?: Function }} Plotted */
+
+const PLOTLY_CONFIG = {
+  displaylogo: false,
+  showSendToCloud: false,
+  showTips: false,
+  modeBarButtons: [["zoom2d", "pan2d", "resetScale2d"]],
+};
+const SLIDE = { width: 1200, height: 675 };
+const SLIDE_THEME = { paper: "#ffffff", ink: "#22252b", family: "Helvetica, Arial, sans-serif", size: 15 };
+const SLIDE_MARGIN = { l: 80, r: 40, t: 118, b: 70 };
+const NEAR = [0, -3, 3, -6, 6]; // pixels from the pointer at which a line counts as pointed at
+
+/** Copies a figure, since Plotly writes into it, with a theme. @param {Figure} figure @param {typeof SLIDE_THEME} theme @returns {Figure} */
+function themed({ data, layout }, { paper, ink, family, size }) {
+  const grid = { gridcolor: "rgba(128, 132, 149, 0.2)" };
+  const look = {
+    paper_bgcolor: paper,
+    plot_bgcolor: paper,
+    font: { color: ink, family, size },
+    hoverlabel: { bgcolor: paper, font: { color: ink } },
+    xaxis: grid,
+    yaxis: grid,
+  };
+  return JSON.parse(JSON.stringify({ data, layout: { ...layout, template: { layout: look } } }));
+}
+
+/** @param {Plotted} target @param {Chart} chart @param {(query: Query) => void} go */
+export async function draw(target, chart, go) {
+  const style = getComputedStyle(target);
+  const theme = { paper: style.backgroundColor, ink: style.color, family: style.fontFamily, size: 12 };
+  const size = { width: target.clientWidth, height: chart.height };
+  const { data, layout } = themed(chart.figure(size), theme);
+  target.style.height = `${layout.height}px`;
+  const config = { ...PLOTLY_CONFIG, displayModeBar: isNarrow(size) ? false : "hover" };
+  await Plotly.react(target, data, { ...layout, width: size.width }, config);
+  followPointer(target, chart, go);
+}
+
+/** Lifts out the line under the pointer or whose name is, and follows a click. @param {Plotted} target @param {Chart} chart @param {(query: Query) => void} go */
+function followPointer(target, chart, go) {
+  /** @type {{ trace: string, point?: string } | undefined} */
+  let hovered;
+  const pointedAt = (/** @type {MouseEvent} */ event) => hovered?.trace ?? nameAt(target, event);
+  const leadsTo = (/** @type {MouseEvent} */ event) => chart.opens?.(pointedAt(event) ?? "", hovered?.point);
+  for (const name of ["plotly_hover", "plotly_unhover", "plotly_click"]) target.removeAllListeners?.(name);
+  target.on?.("plotly_hover", (/** @type {any} */ { points: [{ data, customdata }] }) => {
+    hovered = { trace: data.name, point: customdata };
+    lift(target, hovered.trace);
+  });
+  target.on?.("plotly_unhover", () => {
+    hovered = undefined;
+  });
+  target.on?.("plotly_click", (/** @type {any} */ { points: [{ data, customdata }] }) => {
+    const query = chart.opens?.(data.name, customdata);
+    if (query) go(query);
+  });
+  target.onmousemove = (event) => {
+    lift(target, pointedAt(event));
+    target.classList.toggle("ss-opens", Boolean(leadsTo(event)));
+  };
+  target.onmouseleave = () => lift(target, undefined);
+  target.onclick = (event) => {
+    const query = !hovered && chart.opens?.(nameAt(target, event) ?? "");
+    if (query) go(query);
+  };
+  lift(target, undefined);
+}
+
+/** Lists the elements of each trace, its legend entry, strokes and label, with the trace's name. @param {Plotted} target */
+function namedElements(target) {
+  const { shapes = [], annotations = [] } = target.layout ?? {};
+  /** @type {[string, (node: any) => string | undefined][]} */
+  const kinds = [
+    [".scatterlayer .trace, .legend .traces", (node) => node.__data__?.[0].trace.name],
+    [".shape-group[data-index]", (node) => shapes[node.dataset.index]?.name],
+    [".annotation[data-index]", (node) => annotations[node.dataset.index]?.name],
+  ];
+  return kinds.flatMap(([selector, nameOf]) =>
+    [...target.querySelectorAll(selector)].map((node) => ({ node, name: nameOf(node) })),
+  );
+}
+
+/** @param {Plotted} target @param {MouseEvent} event */
+function nameAt(target, { clientX, clientY }) {
+  const named = namedElements(target).filter(({ name }) => name);
+  for (const offset of NEAR) {
+    const under = document.elementsFromPoint(clientX + offset, clientY - offset);
+    const found = named.findLast(({ node }) => under.some((one) => node.contains(one)));
+    if (found) return found.name;
+  }
+  return undefined;
+}
+
+/** @param {Plotted} target @param {string | undefined} lifted */
+function lift(target, lifted) {
+  for (const { node, name } of namedElements(target)) {
+    node.classList.toggle("ss-lifted", Boolean(name) && name === lifted);
+    node.classList.toggle("ss-dimmed", Boolean(name && lifted) && name !== lifted);
+  }
+}
+
+/**
+ * Lays a chart out for a slide, with its title, dates, whole legend and credits.
+ * @param {Chart} chart @param {Record<string, any>} [shown] the layout on the page, whose zoom is kept
+ */
+export function slide({ figure, height: least, heading }, shown) {
+  const { data, layout } = figure({ width: SLIDE.width - 80, height: SLIDE.height - 130 });
+  const entries = layout.legend.orientation === "h" ? 0 : data.filter((one) => one.showlegend).length;
+  const height = Math.max(SLIDE.height, least + 130, 22 * entries + SLIDE_MARGIN.t + SLIDE_MARGIN.b);
+  const rows = [heading?.subtitle ?? "", heading?.credits.join(" ").trim() ?? ""].filter(Boolean).map(plotlyText);
+  const subtitle = { text: rows.join("<br>"), font: { size: 13 } };
+  const place = { xref: "container", x: 0.02, yref: "container", y: 1 - 32 / height, yanchor: "top" };
+  const title = { text: plotlyText(heading?.title ?? ""), font: { size: 22, weight: 600 }, subtitle, ...place };
+  const zoomed = (/** @type {string} */ name) => ({ ...layout[name], ...(shown && { range: shown[name].range }) });
+  const sized = { ...layout, title, width: SLIDE.width, height, margin: SLIDE_MARGIN };
+  return themed({ data, layout: { ...sized, xaxis: zoomed("xaxis"), yaxis: zoomed("yaxis") } }, SLIDE_THEME);
+}
+
+/** Renders a figure as a data URL. @param {Figure} figure @param {string} format @param {number} scale */
+export function picture(figure, format, scale) {
+  return Plotly.toImage(figure, { format, scale, width: figure.layout.width, height: figure.layout.height });
+}
+
+/** @param {Plotted} target @param {Chart} chart */
+export async function savePicture(target, chart) {
+  download("sweepscope.png", await picture(slide(chart, target.layout), "png", 2));
+}

@@ -1,0 +1,160 @@
+// Where things fall on the plot: the axes' ranges, wide gaps, and places for labels that cover nothing.
+
+import { neighbours, sortedBy } from "./collections.js";
+
+/**
+ * @typedef {{ x: number, y: number }} Spot
+ * @typedef {{ left: number, right: number, bottom: number, top: number }} Box
+ */
+
+// A gap is wide where one figure changes by such a ratio and that takes such a share of the plot.
+const WIDE_GAPS = [
+  { ratio: 2.2, share: 0.2 },
+  { ratio: 1.8, share: 0.4 },
+];
+const LETTER_WIDTH = 0.6; // of the font's size
+const BESIDE = 7; // pixels from a spot to its label
+const LEADERS = [30, 60, 100]; // the same, where a thin line leads to it
+const SAMPLE_EVERY = 10; // pixels
+const SIDES = [
+  [1, 1],
+  [1, 0],
+  [0, 1],
+  [-1, -1],
+  [1, -1],
+  [-1, 1],
+  [0, -1],
+  [-1, 0],
+];
+
+/** An axis that fits its values. A linear one starts at zero unless they all lie far from it. */
+export class Scale {
+  /** @param {number[]} values @param {boolean} log @param {number} pixels */
+  constructor(values, log, pixels) {
+    this.log = log;
+    this.pixels = pixels;
+    const places = values.map((value) => this.toRange(value)).filter(Number.isFinite);
+    const [low, high] = places.length ? [Math.min(...places), Math.max(...places)] : [0, 1];
+    const margin = 0.08 * (high - low || Math.abs(high) || 1);
+    this.range = [log || low > 0.4 * high ? low - margin : 0, high + margin];
+  }
+
+  /** Gives a value as Plotly wants it in ranges and annotations. @param {number} value */
+  toRange(value) {
+    return this.log ? Math.log10(value) : value;
+  }
+
+  /** @param {number} value */
+  share(value) {
+    return (this.toRange(value) - this.range[0]) / (this.range[1] - this.range[0]);
+  }
+
+  get attributes() {
+    return { range: this.range, type: this.log ? "log" : "linear" };
+  }
+}
+
+export class Canvas {
+  /** @type {Box[]} */
+  taken = [];
+
+  /** @param {Spot[]} spots @param {boolean} log @param {Size} size */
+  constructor(spots, log, size) {
+    const [across, up] = [spots.map(({ x }) => x), spots.map(({ y }) => y)];
+    this.x = new Scale(across, log, size.width);
+    this.y = new Scale(up, log, size.height);
+  }
+
+  /** @param {Spot} from @param {Spot} to */
+  isWideGap(from, to) {
+    const ratio = Math.max(from.x / to.x, to.x / from.x, from.y / to.y, to.y / from.y);
+    const length = Math.hypot(this.x.share(to.x) - this.x.share(from.x), this.y.share(to.y) - this.y.share(from.y));
+    return WIDE_GAPS.some((wide) => ratio > wide.ratio && length > wide.share);
+  }
+
+  /** @param {Spot} spot @returns {Spot} */
+  toPixels({ x, y }) {
+    return { x: this.x.share(x) * this.x.pixels, y: this.y.share(y) * this.y.pixels };
+  }
+
+  /** Gives the pixels that a line through these spots passes. @param {Spot[]} spots */
+  ink(spots) {
+    const corners = spots.map((spot) => this.toPixels(spot)).filter(({ x, y }) => Number.isFinite(x + y));
+    const between = neighbours(corners).flatMap(([from, to]) => {
+      const steps = Math.floor(Math.hypot(to.x - from.x, to.y - from.y) / SAMPLE_EVERY);
+      const along = Array.from({ length: steps }, (_, step) => step / steps);
+      return along.map((part) => ({ x: from.x + part * (to.x - from.x), y: from.y + part * (to.y - from.y) }));
+    });
+    return [...corners, ...between];
+  }
+
+  /** Gives the box of a label on one side of a spot. @param {string} text @param {number} fontSize @param {Spot} spot @param {number[]} side @returns {Box} */
+  boxOf(text, fontSize, spot, [across, up], distance = BESIDE) {
+    const rows = text.split("\n");
+    const width = LETTER_WIDTH * fontSize * Math.max(...rows.map((row) => row.length));
+    const height = 1.35 * fontSize * rows.length;
+    const { x, y } = this.toPixels(spot);
+    const left = x + across * distance + ((across - 1) * width) / 2;
+    const bottom = y + up * distance + ((up - 1) * height) / 2;
+    return { left, right: left + width, bottom, top: bottom + height };
+  }
+
+  /** Says whether a box lies on the plot and clear of every label so far. @param {Box} box */
+  isFree({ left, right, bottom, top }) {
+    const isInside = left >= 0 && bottom >= 0 && right <= this.x.pixels && top <= this.y.pixels;
+    return isInside && !this.taken.some((b) => left < b.right && b.left < right && bottom < b.top && b.bottom < top);
+  }
+
+  /** Takes the room for a point's label, unless another has it. @param {string} text @param {number} fontSize @param {Spot} spot */
+  claim(text, fontSize, spot) {
+    const box = this.boxOf(text, fontSize, spot, SIDES[0]);
+    if (!this.isFree(box)) return false;
+    this.taken.push(box);
+    return true;
+  }
+
+  /**
+   * Places a line's label beside one of its spots, off every line and as far from the others as it can.
+   * @param {string} text @param {number} fontSize @param {Spot[]} spots @param {Spot[]} ownInk @param {Spot[]} otherInk
+   */
+  placeLabel(text, fontSize, spots, ownInk, otherInk) {
+    const candidates = spots.flatMap((spot) => {
+      const { x, y } = this.toPixels(spot);
+      const crowding = inkWithin({ left: x, right: x, bottom: y, top: y }, 8, otherInk);
+      return [BESIDE, ...LEADERS].flatMap((distance) =>
+        SIDES.map((side) => ({
+          spot,
+          side,
+          distance,
+          crowding,
+          box: this.boxOf(text, fontSize, spot, side, distance),
+        })),
+      );
+    });
+    const free = candidates.filter(({ box }) => this.isFree(box));
+    const [best] = sortedBy(free, ({ box, distance, crowding }) => {
+      const covered = inkWithin(box, 3, ownInk) + inkWithin(box, 3, otherInk);
+      // Without a leader, a label belongs to whatever is near it.
+      const doubt = distance === BESIDE ? 2 * inkWithin(box, 14, otherInk) : distance / 10;
+      return 20 * covered + doubt + 2 * crowding;
+    });
+    if (!best) return undefined;
+    this.taken.push(best.box);
+    const [across, up] = best.side;
+    const [right, above] = [across * best.distance, up * best.distance];
+    const leader = { showarrow: true, arrowhead: 0, arrowwidth: 0.6, standoff: 6, ax: right, ay: -above };
+    return {
+      x: this.x.toRange(best.spot.x),
+      y: this.y.toRange(best.spot.y),
+      xanchor: ["right", "center", "left"][across + 1],
+      yanchor: ["top", "middle", "bottom"][up + 1],
+      ...(best.distance === BESIDE ? { showarrow: false, xshift: right, yshift: above } : leader),
+    };
+  }
+}
+
+/** @param {Box} box @param {number} margin @param {Spot[]} ink */
+function inkWithin({ left, right, bottom, top }, margin, ink) {
+  return ink.filter(({ x, y }) => x > left - margin && x < right + margin && y > bottom - margin && y < top + margin)
+    .length;
+}

@@ -1,0 +1,78 @@
+// Objectives, and the deployments that meet them. A test holds these answers to those of review/slo.py.
+
+import { lookUp, sortedBy, uniqueBy } from "./collections.js";
+import { findMetric, metricFor, THROUGHPUT, valuesOf } from "./metrics.js";
+
+/**
+ * @typedef {{ text: string, metric: Metric, operator: string, limit: number }} Objective
+ * @typedef {{ cast: Cast, point: Point, value(metric: Metric): number | null, throughput: number }} Candidate
+ */
+
+/** @type {Record<string, (value: number, limit: number) => boolean>} */
+const OPERATORS = { ">=": (a, b) => a >= b, "<=": (a, b) => a <= b, ">": (a, b) => a > b, "<": (a, b) => a < b };
+
+/**
+ * Reads one objective, such as `p99_ttft<2s`. Returns what is wrong with it where it is none.
+ * @param {Catalogue} catalogue @param {string} text @param {Subject} subject @returns {Objective | string}
+ */
+export function parseObjective(catalogue, text, subject) {
+  const { pattern, synonyms, seconds } = catalogue.objectives;
+  const match = text.toLowerCase().match(new RegExp(`^${pattern}$`));
+  if (!match) return `'${text}' is not an objective; write it like median_intvty>=50 or p99_ttft<2s`;
+  const [, name, statistic, operator, limit, unit = ""] = match;
+  const key = [statistic, lookUp(synonyms, name) ?? name].filter(Boolean).join("_");
+  const metric = findMetric(catalogue, key) ?? findMetric(catalogue, `${subject.statistic}_${key}`);
+  if (!metric) return `'${text}': there is no metric ${key}`;
+  const scale = lookUp(seconds, unit);
+  if (unit && Boolean(scale) !== (metric.unit === "s"))
+    return `'${text}': ${metric.key} is in ${metric.unit}, not ${unit}`;
+  return { text, metric, operator, limit: Number(limit) * (scale ?? 1) };
+}
+
+/**
+ * Finds the points that meet every objective, cheapest first. Those without a price come last, by throughput.
+ * @param {Catalogue} catalogue @param {Cast[]} cast @param {Objective[]} objectives @param {Metric} cost
+ */
+export function rankDeployments(catalogue, cast, objectives, cost) {
+  const perGpu = metricFor(catalogue, THROUGHPUT, []);
+  /** @type {Candidate[]} */
+  const measured = cast.flatMap((one) =>
+    one.line.points.map((point, index) => {
+      const value = (/** @type {Metric} */ metric) => valuesOf(catalogue, one.line, metric)[index];
+      return { cast: one, point, value, throughput: value(perGpu) ?? 0 };
+    }),
+  );
+  const outcomes = measured.map(({ value }) =>
+    objectives.map(({ metric, operator, limit }) => {
+      const found = value(metric);
+      return found === null ? null : OPERATORS[operator](found, limit);
+    }),
+  );
+  const meeting = measured.filter((_, index) => outcomes[index].every(Boolean));
+  const byThroughput = sortedBy(meeting, ({ throughput }) => -throughput);
+  return {
+    measured: measured.length,
+    undecided: outcomes.filter((found) => found.includes(null) && !found.includes(false)).length,
+    meeting: sortedBy(byThroughput, ({ value }) => value(cost) ?? Infinity),
+  };
+}
+
+/**
+ * Picks each hardware's first deployment, with its ratios to the cheapest and the slowest, and the GPUs that a demand takes.
+ * @param {Candidate[]} cheapestFirst @param {Metric} cost @param {number} demand tokens a second, or 0
+ */
+export function bestByHardware(cheapestFirst, cost, demand) {
+  const best = uniqueBy(cheapestFirst, ({ cast }) => cast.line.hardware);
+  return best.map((one) => {
+    const [price, lowest] = [one.value(cost), best[0].value(cost)];
+    const replicas = demand ? Math.ceil(demand / (one.throughput * one.point.gpus)) : null;
+    return {
+      ...one,
+      price,
+      throughputRatio: one.throughput / Math.min(...best.map(({ throughput }) => throughput)),
+      costRatio: price && lowest ? price / lowest : null,
+      replicas,
+      gpusNeeded: replicas && replicas * one.point.gpus,
+    };
+  });
+}

@@ -1,0 +1,154 @@
+// Eval scores: what fails across all models, and then one model and task with its pass mark.
+
+import { runName } from "./cast.js";
+import { chooseSubjects, filtered, SETUP_FILTERS, withModel } from "./choices.js";
+import { counted, sortedBy, unique } from "./collections.js";
+import { heading, paragraph } from "./dom.js";
+import { chooseRuns, reviewRuns } from "./reviews.js";
+import { axis, FAILING, frame, hardwareColour, hoverText, isNarrow, NEUTRAL, plotlyText, stamp } from "./styles.js";
+import { tableSection } from "./table.js";
+
+/** @typedef {Scores & { name: string, isOverlaid: boolean }} NamedScores */
+
+const ROW_HEIGHT = 30;
+const ROW_SPREAD = 0.6;
+const BELOW_THE_MARK = ["fail", "borderline"];
+const NO_EVALS = "There are no eval results to show. `sweepscope import PATH` reads lm-eval and InferenceX eval files.";
+const EVAL_CAPTION =
+  "A row has one mark for each deployment and load evaluated, and whiskers are one standard error. A red cross is " +
+  "below the pass mark; an open one by no more than two standard errors.";
+
+/** @param {Context} context @returns {Promise<View>} */
+export async function evalsPage(context) {
+  const { choices, catalogue } = context;
+  const overlay = await chooseRuns(context);
+  const { runs, against, asOf } = overlay;
+  const { cards, details } = await reviewRuns(context, overlay);
+  /** @type {Evals} */
+  const beneath = against ? against.evals : await context.load("evals");
+  const all = [
+    ...runs.flatMap((run) => run.evals.scores).map((one) => namedScores(one, true, true)),
+    ...beneath.scores.filter((one) => stands(one, asOf)).map((one) => namedScores(one, Boolean(against), false)),
+  ];
+  if (!all.length) return { top: [...cards, paragraph("notice", NO_EVALS)], below: async () => details() };
+
+  const described = [...runs.flatMap((run) => run.evals.subjects), ...beneath.subjects];
+  const offered = described.filter(({ id }) => all.some((one) => one.subject === id));
+  const urgency = (/** @type {Subject} */ { id }) => Math.min(...all.filter((one) => one.subject === id).map(rankOf));
+  const subjects = chooseSubjects(choices, sortedBy(offered, urgency), "e_bench");
+  const isShown = (/** @type {Scores} */ one) => subjects.some(({ id }) => id === one.subject);
+  const dates = beneath.scores.filter(isShown).flatMap((one) => one.since ?? []);
+  if (!against) choices.offerDates(dates, asOf);
+  const passing = filtered(choices, all.filter(isShown), (one) => one.tags, SETUP_FILTERS);
+  const byName = sortedBy(passing, (one) => one.label);
+  const scores = sortedBy(byName, rankOf).map((one) => ({ ...one, name: withModel(one.name, one.subject, subjects) }));
+  const table = {
+    title: "Scores on the chart",
+    fileName: "sweepscope-evals",
+    headings: ["Setup", ...catalogue.columns.eval],
+    rows: scores.flatMap((one) => one.results.map(({ cells }) => [one.name, ...cells])),
+  };
+  return {
+    top: [...cards, ...failures(context, all, offered), heading(choices.title())],
+    chart: {
+      height: 120 + ROW_HEIGHT * scores.length,
+      figure: (size) => evalsFigure(scores, subjects[0].scenarioOrTask, catalogue.columns.eval, size),
+      heading: { title: choices.title(), subtitle: "", credits: [] },
+    },
+    below: async () => [paragraph("caption", EVAL_CAPTION), ...details(), tableSection(table, catalogue)],
+  };
+}
+
+/** @param {Scores} scores @param {boolean} withRun @param {boolean} isOverlaid @returns {NamedScores} */
+function namedScores(scores, withRun, isOverlaid) {
+  return { ...scores, isOverlaid, name: withRun ? `${runName(scores)} · ${scores.label}` : scores.label };
+}
+
+/** @param {Scores} scores @param {string} asOf */
+function stands({ since = "", until }, asOf) {
+  return asOf ? since <= asOf && (!until || asOf < until) : !until;
+}
+
+/** Ranks an overlaid run's scores first, and then those furthest below their mark. @param {NamedScores} scores */
+function rankOf({ results, isOverlaid }) {
+  const statuses = new Set(results.map(({ status }) => status));
+  const worst = BELOW_THE_MARK.findIndex((status) => statuses.has(status));
+  return (isOverlaid ? 0 : 10) + (worst < 0 ? BELOW_THE_MARK.length : worst);
+}
+
+/** Counts and lists the scores below their pass mark, across models. @param {Context} context @param {NamedScores[]} all @param {Subject[]} subjects */
+function failures({ choices, catalogue }, all, subjects) {
+  const results = all.flatMap((scores) => {
+    const subject = /** @type {Subject} */ (subjects.find(({ id }) => id === scores.subject));
+    return scores.results.map((result) => ({ ...result, scores, subject }));
+  });
+  const count = (/** @type {string} */ status) => results.filter((result) => result.status === status).length;
+  const models = counted(unique(subjects.map(({ model }) => model)).length, "model");
+  const tally = [`${count("fail")} below the pass mark`, `${count("borderline")} borderline`, `${count("pass")} above`];
+  if (count("no mark")) tally.push(`${count("no mark")} without a mark`);
+  const summary = `Of ${counted(results.length, "score")} on ${models}: ${tally.join(", ")}.`;
+  const low = BELOW_THE_MARK.flatMap((status) => results.filter((result) => result.status === status));
+  if (!low.length) return [paragraph("answer", summary)];
+  const unfiltered = Object.fromEntries(SETUP_FILTERS.map((filter) => [filter, ""]));
+  const table = {
+    title: "Below the pass mark",
+    headings: ["Model", "Task", "Setup", ...catalogue.columns.eval],
+    rows: low.map(({ subject, scores, cells }) => [subject.label, subject.scenarioOrTask, scores.name, ...cells]),
+    links: low.map(({ subject }) =>
+      choices.after({ ...unfiltered, g_model: subject.model, e_bench: subject.scenarioOrTask }),
+    ),
+  };
+  return [paragraph("answer", summary), tableSection(table, catalogue)];
+}
+
+/** @param {NamedScores[]} scores @param {string} task @param {string[]} columns @param {Size} size @returns {Figure} */
+function evalsFigure(scores, task, columns, size) {
+  const marks = unique(scores.flatMap((one) => one.mark ?? []));
+  const rows = {
+    tickvals: scores.map((_, row) => row),
+    ticktext: scores.map((one) => plotlyText(one.name).replace(" · ", "<br>")),
+    tickfont: { size: isNarrow(size) ? 9 : 12 },
+    range: [scores.length + 0.2, -0.6],
+  };
+  const passLine = { type: "line", yref: "paper", y0: 0, y1: 1, line: { color: NEUTRAL, dash: "dash" } };
+  const passLabel = { yref: "paper", y: 0, yanchor: "bottom", xanchor: "left", showarrow: false };
+  return {
+    data: scores.map((one, row) => scoresTrace(one, row, columns)),
+    layout: {
+      ...frame(size).layout,
+      xaxis: axis(`Score on ${task}`),
+      yaxis: axis("", rows),
+      shapes: marks.map((mark) => ({ ...passLine, x0: mark, x1: mark })),
+      annotations: [...stamp(scores), ...marks.map((mark) => ({ ...passLabel, x: mark, text: `pass mark ${mark}` }))],
+    },
+  };
+}
+
+/** @param {NamedScores} scores @param {number} row @param {string[]} columns */
+function scoresTrace({ name, hardware, results, isOverlaid }, row, columns) {
+  const colour = hardwareColour(hardware);
+  /** @type {Record<string, string>} */
+  const symbols = { fail: "x", borderline: "x-open" };
+  const hover = (/** @type {Cell[]} */ cells) =>
+    hoverText(
+      name,
+      columns.map((column, index) => [column, cells[index]]),
+    );
+  return {
+    type: "scatter",
+    mode: "markers",
+    name: plotlyText(name),
+    x: results.map(({ score }) => score),
+    y: results.map((_, index) => row + ROW_SPREAD * ((index + 0.5) / results.length - 0.5)),
+    error_x: { array: results.map(({ error }) => error), color: NEUTRAL, width: 2, thickness: 1 },
+    marker: {
+      color: results.map(({ status }) => (symbols[status] ? FAILING : colour)),
+      symbol: results.map(({ status }) => symbols[status] ?? "circle"),
+      size: results.map(({ status }) => (isOverlaid || symbols[status] ? 13 : 8)),
+      opacity: 1,
+      line: { width: 0 },
+    },
+    hovertext: results.map(({ cells }) => hover(cells)),
+    hoverinfo: "text",
+  };
+}

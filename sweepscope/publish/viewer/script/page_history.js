@@ -1,0 +1,115 @@
+// One official curve over time.
+
+import { asRun } from "./cast.js";
+import { chooseSubjects, withModel } from "./choices.js";
+import { grouped, plainOptions, rounded, sortedBy, unique } from "./collections.js";
+import { pointDetails } from "./details.js";
+import { fragment, heading, paragraph } from "./dom.js";
+import { titleOf } from "./metrics.js";
+import { curveHistories, officialSubjects, publishedLine, thoseLoaded } from "./official.js";
+import { axisControls, plotCaption } from "./page_inference.js";
+import { paretoChart } from "./pareto.js";
+import { choosePlot, place, pointsTable } from "./plot.js";
+import { chooseRuns } from "./reviews.js";
+import { axis, frame, hoverText, paletteColour, plotlyText, SYMBOLS } from "./styles.js";
+import { tableSection } from "./table.js";
+
+const MOST_DRAWN = 8;
+const MOST_IN_TREND = 24;
+const NO_HISTORY = "No curve is official yet. `sweepscope promote ID` publishes a run, and its history starts there.";
+
+/** @param {Context} context @returns {Promise<View>} */
+export async function historyPage(context) {
+  const { choices, catalogue, load } = context;
+  const { runs } = await chooseRuns(context);
+  choices.controls.delete("against");
+  const official = officialSubjects(catalogue);
+  const own = runs.flatMap((run) => run.subjects).filter(({ id }) => official.some((one) => one.id === id));
+  const subjects = chooseSubjects(choices, [...own, ...official], "i_seq");
+  if (!subjects.length) return { top: [paragraph("notice", NO_HISTORY)] };
+
+  const overlaid = runs.flatMap((run) => run.lines);
+  const history = chooseCurve(choices, await curveHistories(context, subjects), subjects, overlaid);
+  const newestFirst = [...history.versions].reverse();
+  const dates = choices.many("i_dates", plainOptions(newestFirst.map(([date]) => date)), "The newest");
+  const chosen = dates.length ? newestFirst.filter(([date]) => dates.includes(date)) : newestFirst.slice(0, MOST_DRAWN);
+  const versions = (/** @type {CurveHistory["versions"]} */ wanted) => castVersions(context, history, wanted);
+  const beside = overlaid.filter((line) => line.curve === history.curve && !line.official).map((line) => asRun(line));
+  const plot = choosePlot(context, [...(await versions(chosen)), ...beside], subjects[0]);
+  if (!plot) return { top: [heading(choices.title())] };
+  const point = await pointDetails(context, plot.cast);
+  return {
+    top: [heading(choices.title()), axisControls(context)],
+    chart: paretoChart(context, plot),
+    lines: plot.cast.map(({ line }) => line),
+    below: async () => [
+      plotCaption(plot),
+      ...point,
+      fragment(await load(`publications/${history.subject}/${history.curve}`)),
+      ...trend(catalogue, plot, await versions(history.versions.slice(-MOST_IN_TREND))),
+      tableSection(pointsTable(context, plot, "sweepscope-history"), catalogue),
+    ],
+  };
+}
+
+/**
+ * Chooses the curve: unless the URL names one, that of an overlaid run or the most published.
+ * @param {Choices} choices @param {CurveHistory[]} histories @param {Subject[]} subjects @param {Line[]} overlaid
+ */
+function chooseCurve(choices, histories, subjects, overlaid) {
+  const names = histories.map((one) => withModel(one.label, one.subject, subjects));
+  const byLength = sortedBy(histories, (one) => -one.versions.length);
+  const usual = byLength.find((one) => overlaid.some((line) => line.curve === one.curve)) ?? byLength[0];
+  return histories[names.indexOf(choices.one("curve", plainOptions(names), names[histories.indexOf(usual)]))];
+}
+
+/** @param {Context} context @param {CurveHistory} history @param {CurveHistory["versions"]} versions @returns {Promise<Cast[]>} */
+function castVersions(context, history, versions) {
+  const loading = versions.map(async (version) => {
+    const [date, run] = version;
+    // A fetch of InferenceX publishes a curve's last day twice: in its history, and whole in its snapshot.
+    const isRepeat = history.versions.find((other) => other[0] === date && other[1] === run) !== version;
+    const line = await publishedLine(context, history, version);
+    return /** @type {Cast} */ ({
+      line,
+      name: `${date} · ${run}${isRepeat ? " (snapshot)" : ""}`,
+      role: "official",
+      note: date,
+    });
+  });
+  return thoseLoaded(context, loading);
+}
+
+/** Follows each deployment and load over time, so that like is held against like. @param {Catalogue} catalogue @param {Plot} plot @param {Cast[]} versions @returns {(Node | Chart)[]} */
+function trend(catalogue, plot, versions) {
+  const items = versions.flatMap((version) => place(catalogue, version, plot.y, plot.y));
+  const byPoint = [...grouped(items, ({ point }) => point.label).values()];
+  const repeated = byPoint.filter((group) => unique(group.map(({ cast }) => cast.line.date)).length > 1);
+  const title = heading(`${plot.y.label}, over time`);
+  if (!repeated.length) return [title, paragraph("caption", "No deployment and load was measured on two dates.")];
+  const followed = sortedBy(repeated, (group) => -group.length).slice(0, MOST_DRAWN);
+  const data = followed.map((group, index) => ({
+    type: "scatter",
+    mode: "lines+markers",
+    name: plotlyText(group[0].point.label),
+    x: group.map(({ cast }) => cast.line.date),
+    y: group.map(({ y }) => y),
+    line: { color: paletteColour(index), width: 2 },
+    marker: { symbol: SYMBOLS[index], size: 7 },
+    hovertext: group.map(({ cast, point, y }) =>
+      hoverText(point.label, [
+        [cast.name, rounded(y)],
+        ["Caveat", point.caveat],
+      ]),
+    ),
+    hoverinfo: "text",
+    cliponaxis: false,
+  }));
+  const layout = { xaxis: axis("Published", { type: "date" }), yaxis: axis(titleOf(plot.y), { rangemode: "tozero" }) };
+  const names = data.map(({ name }) => name);
+  const caption =
+    `Each line is one deployment at one load, over the newest ${versions.length} publications: ` +
+    `${followed.length} of the ${repeated.length} that were measured on several dates.`;
+  const figure = (/** @type {Size} */ size) => ({ data, layout: { ...frame(size, names).layout, ...layout } });
+  return [title, { height: 380, figure }, paragraph("caption", caption)];
+}

@@ -1,0 +1,83 @@
+// The Pareto chart, with the verdict on any run drawn over it.
+
+import { applyFilters, aroundRuns, castReview, chooseChart, chooseOverlay } from "./cast.js";
+import { CHANGE_CAPTION, changeChart } from "./changes.js";
+import { controlsFor } from "./controls.js";
+import { pointDetails } from "./details.js";
+import { box, fragment, heading, link, paragraph } from "./dom.js";
+import { officialLines } from "./official.js";
+import { paretoCaptions, paretoChart } from "./pareto.js";
+import { AXIS_CONTROLS, choosePlot, pointsTable } from "./plot.js";
+import { reviewRuns } from "./reviews.js";
+import { tableSection } from "./table.js";
+
+/** @typedef {import("./reviews.js").Judgement} Judgement */
+
+export const EMPTY_ARCHIVE =
+  "This archive holds no benchmark points yet. `sweepscope import PATH` adds result files, folders or zips, " +
+  "`sweepscope run RECIPE` measures a sweep, and `sweepscope fetch inferencex` brings the published GPU curves.";
+
+/** @param {Context} context @returns {Promise<View>} */
+export async function inferencePage(context) {
+  const { choices, catalogue } = context;
+  const overlay = await chooseOverlay(context);
+  const { runs, against, asOf } = overlay;
+  const { judgements, cards, details, headline } = await reviewRuns(context, overlay);
+  const subjects = chooseChart(context, overlay, judgements);
+  const standing = against ? against.lines : await officialLines(context, subjects, asOf);
+  const passing = applyFilters(context, castReview(judgements, standing, against), subjects, runs);
+  const plot = choosePlot(context, aroundRuns(choices, passing), subjects[0]);
+  const review = () => [...judgements.flatMap((one) => changesOn(one, subjects)), ...details()];
+  if (!plot) {
+    const isEmpty = !runs.length && !catalogue.subjects.length;
+    return { top: isEmpty ? [paragraph("notice", EMPTY_ARCHIVE)] : cards, below: async () => review() };
+  }
+  const point = await pointDetails(context, plot.cast);
+  const links = [...chartLinks(choices, judgements, subjects)];
+  return {
+    top: [...cards, box("ss-heading", [heading(choices.title()), box("ss-links", links)]), axisControls(context)],
+    chart: paretoChart(context, plot, headline),
+    lines: plot.cast.map(({ line }) => line),
+    below: async () => [
+      plotCaption(plot),
+      ...point,
+      ...review(),
+      tableSection(pointsTable(context, plot, "sweepscope-points"), catalogue),
+    ],
+  };
+}
+
+/** @param {Context} context */
+export function axisControls(context) {
+  return box("ss-controls", controlsFor(context, AXIS_CONTROLS));
+}
+
+/** @param {Plot} plot */
+export function plotCaption(plot) {
+  return paragraph("caption", [...paretoCaptions(plot), ...plot.captions, ...plot.credits].join(" "));
+}
+
+/** Links to the runs' other charts, and from one hardware back to all. @param {Choices} choices @param {Judgement[]} judgements @param {Subject[]} shown */
+function* chartLinks(choices, judgements, shown) {
+  const seen = new Set(shown.map(({ id }) => id));
+  for (const { run, verdict } of judgements) {
+    for (const { id, model, scenarioOrTask } of run.subjects.filter((subject) => !seen.has(subject.id))) {
+      seen.add(id);
+      const label = verdict?.charts.find((chart) => chart.subject === id)?.label ?? `${model} ${scenarioOrTask}`;
+      yield link(label, choices.after({ g_model: model, i_seq: scenarioOrTask }));
+    }
+  }
+  if (choices.query.text("hardware")) yield link("All hardware", choices.after({ hardware: "" }));
+}
+
+/** Shows what changed on the chart: in words, point by point, and as a plot. @param {Judgement} judgement @param {Subject[]} subjects */
+function changesOn({ run, verdict }, subjects) {
+  return subjects.flatMap((subject) => {
+    const deltas = verdict?.charts.find((chart) => chart.subject === subject.id)?.deltas;
+    if (!verdict || !deltas) return [];
+    const comparisons = verdict.comparisons.filter((one) => one.subject === subject.id);
+    const chart = changeChart(comparisons, subject);
+    const plotted = chart ? [chart, paragraph("caption", CHANGE_CAPTION)] : [];
+    return [heading(`What changed in ${run.id}`), fragment(deltas), ...plotted];
+  });
+}

@@ -1,0 +1,28 @@
+// The archived runs, and where one of them came from.
+
+import { plainOptions } from "./collections.js";
+import { controlsFor } from "./controls.js";
+import { box, fragment, paragraph } from "./dom.js";
+import { thoseLoaded } from "./official.js";
+import { EMPTY_ARCHIVE } from "./page_inference.js";
+import { tableSection } from "./table.js";
+
+/** @param {Context} context @returns {Promise<View>} */
+export async function runsPage(context) {
+  const { choices, catalogue, load } = context;
+  /** @type {{ headings: string[], rows: Cell[][], successRates: string }} */
+  const { headings, rows, successRates } = await load("runs");
+  if (!rows.length) return { top: [paragraph("notice", EMPTY_ARCHIVE)] };
+  const ids = rows.map(([id]) => String(id));
+  const [overlaid] = [...catalogue.dropped, ...choices.query.items("unofficialRun")];
+  const chosen = choices.one("run", plainOptions(ids), overlaid);
+  const links = ids.map((run) => choices.after({ run }));
+  const provenance = await thoseLoaded(context, [load(`provenance/${chosen}`)]);
+  return {
+    top: [
+      tableSection({ title: "Runs", fileName: "sweepscope-runs", headings, rows, links }, catalogue),
+      box("ss-controls ss-short", controlsFor(context, ["run"])),
+      ...[...provenance, successRates].map(fragment),
+    ],
+  };
+}

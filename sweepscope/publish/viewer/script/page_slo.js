@@ -1,0 +1,195 @@
+// Buying and sizing: which measured deployment of each hardware is cheapest within objectives, and how many it takes.
+
+import { applyFilters, asOfficial, asRun, chooseChart, chooseOverlay } from "./cast.js";
+import { counted, rounded, uniqueBy } from "./collections.js";
+import { controlsFor } from "./controls.js";
+import { pointDetails } from "./details.js";
+import { box, heading, paragraph } from "./dom.js";
+import { dataCredits, metricFor, priceRemarks, THROUGHPUT, titleOf, worded } from "./metrics.js";
+import { bestByHardware, parseObjective, rankDeployments } from "./objectives.js";
+import { officialLines } from "./official.js";
+import { axis, frame, hardwareColour, hoverText, plotlyText, stamp } from "./styles.js";
+import { tableSection } from "./table.js";
+
+/**
+ * @typedef {import("./objectives.js").Objective} Objective
+ * @typedef {import("./objectives.js").Candidate} Candidate
+ * @typedef {ReturnType<typeof bestByHardware>[0]} Best
+ */
+
+/** @param {Context} context @returns {Promise<View>} */
+export async function sloPage(context) {
+  const { choices, catalogue } = context;
+  const { cast, subject } = await chooseCandidates(context);
+  const lines = cast.map(({ line }) => line);
+  if (!lines.some((line) => line.points.length)) {
+    return { top: [paragraph("notice", "There are no measured points to choose from.")] };
+  }
+  const { objectives, problems } = chooseObjectives(context, subject);
+  const costs = catalogue.metrics.filter((metric) => metric.ranksDeployments);
+  const costKey = choices.one("cost", new Map(costs.map(({ key, label }) => [key, worded(label, lines)])), "cost_own");
+  const [cost, demand] = [metricFor(catalogue, costKey, lines), chooseDemand(choices)];
+  const form = [
+    heading(choices.title()),
+    box("ss-controls", controlsFor(context, ["least-interactivity", "most-ttft", "demand", "cost"])),
+    box("ss-controls", controlsFor(context, ["slo"])),
+  ];
+  if (problems.length) return { top: [...form, ...problems.map((text) => paragraph("problem", text))], lines };
+
+  const { meeting, measured, undecided } = rankDeployments(catalogue, cast, objectives, cost);
+  const prices = priceRemarks(catalogue, lines, cost);
+  const credits = [...dataCredits(lines), ...prices.credits];
+  const remarks = [
+    `Measured points that qualify: ${rounded(meeting.length)} of ${rounded(measured)}. None is interpolated.`,
+  ];
+  if (undecided) remarks.push(`Left out for lack of a metric of the objectives: ${counted(undecided, "point")}.`);
+  const caption = paragraph("caption", [...remarks, ...prices.captions, ...credits].join(" "));
+  if (!meeting.length) {
+    return { top: [...form, paragraph("note", "No measured deployment meets these objectives."), caption], lines };
+  }
+  const best = bestByHardware(meeting, cost, demand);
+  const keys = [costKey, THROUGHPUT, `${subject.statistic}_intvty`, ...objectives.map(({ metric }) => metric.key)];
+  const shown = uniqueBy(keys, String).map((key) => metricFor(catalogue, key, lines));
+  const point = await pointDetails(context, cast);
+  const subtitle = `The cheapest measured deployment of each hardware. ${choices.query.text("slo")}`;
+  return {
+    top: [...form, paragraph("answer", answer(best[0], cost, demand))],
+    chart: best.some(({ price }) => price)
+      ? costChart(best, cost, { title: choices.title(), subtitle, credits })
+      : undefined,
+    lines,
+    below: async () => [
+      caption,
+      tableSection(bestTable(context, best, shown), catalogue),
+      ...point,
+      tableSection(meetingTable(context, meeting, shown), catalogue),
+    ],
+  };
+}
+
+/** Takes the official curves and what is not official of the overlaid runs, so that nothing replaced can win. @param {Context} context */
+async function chooseCandidates(context) {
+  const { choices } = context;
+  const { runs, against, asOf } = await chooseOverlay(context);
+  choices.controls.delete("against");
+  const named = against ? [...runs, against] : runs;
+  const subjects = chooseChart(context, { runs: named, asOf });
+  const unofficial = named.flatMap((run) => run.lines).filter((line) => !line.official);
+  for (const run of named.filter(({ lines }) => lines.some((line) => line.official))) {
+    choices.notes.push(`Run ${run.id} is official, so its points are ranked only where nothing has replaced them.`);
+  }
+  const all = [
+    ...(await officialLines(context, subjects, asOf)).map(asOfficial),
+    ...unofficial.map((line) => asRun(line)),
+  ];
+  const ranked = named.filter(({ id }) => unofficial.some((line) => line.run === id));
+  return { cast: applyFilters(context, all, subjects, ranked), subject: subjects[0] };
+}
+
+/** Reads the objectives, and offers a field for the two usual ones. Editing one leaves the rest as typed. @param {Context} context @param {Subject} subject */
+function chooseObjectives({ choices, catalogue }, subject) {
+  const texts = choices.query.items("slo").map((text) => text.trim());
+  const parsed = texts.filter(Boolean).map((text) => parseObjective(catalogue, text, subject));
+  const objectives = parsed.filter((one) => typeof one !== "string");
+  const fields = [
+    { id: "least-interactivity", key: `${subject.statistic}_intvty`, operator: ">=", words: "at least" },
+    { id: "most-ttft", key: "p99_ttft", operator: "<", words: "under" },
+  ];
+  for (const { id, key, operator, words } of fields) {
+    const own = objectives.filter((one) => one.metric.key === key && one.operator[0] === operator[0]);
+    const kept = texts.filter((text) => text && !own.some((one) => one.text === text));
+    const leadsTo = (/** @type {string[]} */ [limit]) =>
+      choices.after({ slo: (limit ? [...kept, key + operator + limit] : kept).join() });
+    const { label, unit } = metricFor(catalogue, key, []);
+    choices.offer(id, "number", [String(own[0]?.limit ?? "")], { label: `${label} ${words} (${unit})`, leadsTo });
+  }
+  choices.offer("slo", "text", [choices.query.text("slo")], {
+    placeholder: "median_intvty>=50, p99_ttft<2s, p90_e2el<30s",
+  });
+  return { objectives, problems: parsed.filter((one) => typeof one === "string") };
+}
+
+/** @param {Choices} choices */
+function chooseDemand(choices) {
+  const text = choices.query.text("demand");
+  const demand = Number(text.replaceAll(",", ""));
+  const isUsable = demand > 0 && demand < 1e15;
+  if (text && !isUsable) choices.passOver("demand", `${text} is not a number of tokens a second`);
+  choices.offer("demand", "number", [isUsable ? String(demand) : ""], { placeholder: "Input and output tokens" });
+  return isUsable ? demand : 0;
+}
+
+/** @param {Best} best @param {Metric} cost @param {number} demand */
+function answer({ cast, point, price, throughput, replicas, gpusNeeded }, cost, demand) {
+  const where = `${cast.name}, ${point.label}${point.caveat && ` (${point.caveat})`}`;
+  const choice = price
+    ? `Cheapest: ${where}, for ${rounded(price)} ${cost.unit}.`
+    : `None has a price. Most productive: ${where}, ${rounded(throughput)} tok/s/${cast.line.unit}.`;
+  if (!replicas || !gpusNeeded) return choice;
+  return `${choice} ${rounded(demand)} tok/s takes ${counted(gpusNeeded, cast.line.unit)}, as ${counted(replicas, "replica")}.`;
+}
+
+/** @param {Context} context @param {Best[]} best @param {Metric[]} shown @returns {Table} */
+function bestTable({ choices }, best, [cost, throughput, ...others]) {
+  const needed = worded("GPUs needed", [best[0].cast.line]);
+  const figures = [titleOf(cost), "Times the cheapest", titleOf(throughput), "Times the slowest", needed, "Replicas"];
+  return {
+    title: "The best of each hardware",
+    headings: ["Series", ...figures, "Caveat", "Deployment", ...others.map(titleOf)],
+    rows: best.map((one) => [
+      one.cast.name,
+      ...[one.price, one.costRatio, one.throughput, one.throughputRatio, one.gpusNeeded, one.replicas],
+      ...[one.point.caveat, one.point.label, ...others.map(one.value)],
+    ]),
+    links: best.map(({ point }) => choices.after({ point: point.id })),
+  };
+}
+
+/** @param {Context} context @param {Candidate[]} meeting @param {Metric[]} shown @returns {Table} */
+function meetingTable({ choices, catalogue }, meeting, shown) {
+  const lines = meeting.map(({ cast }) => cast.line);
+  const [topology, concurrency, ...rest] = catalogue.columns.point.map((name) => worded(name, lines));
+  return {
+    title: "Deployments that meet the objectives",
+    fileName: "sweepscope-slo",
+    headings: ["Series", topology, concurrency, ...shown.map(titleOf), ...rest],
+    rows: meeting.map(({ cast, point, value }) => [
+      cast.name,
+      ...point.cells.slice(0, 2),
+      ...shown.map(value),
+      ...point.cells.slice(2),
+    ]),
+    links: meeting.map(({ point }) => choices.after({ point: point.id })),
+  };
+}
+
+/** @param {Best[]} best @param {Metric} cost @param {Chart["heading"]} heading @returns {Chart} */
+function costChart(best, cost, heading) {
+  const priced = best.flatMap(({ price, costRatio, ...rest }) =>
+    price && costRatio ? { price, costRatio, ...rest } : [],
+  );
+  const bars = {
+    type: "bar",
+    orientation: "h",
+    x: priced.map(({ price }) => price),
+    y: priced.map(({ cast }) => plotlyText(cast.line.hardware)),
+    text: priced.map(({ price, costRatio, point }) => `${rounded(price)} · ${costRatio.toFixed(1)}× ${point.mark}`),
+    textposition: "outside",
+    marker: { color: priced.map(({ cast }) => hardwareColour(cast.line.hardware)) },
+    hovertext: priced.map(({ cast, point }) =>
+      hoverText(cast.name, [
+        ["Deployment", point.label],
+        ["Caveat", point.caveat],
+      ]),
+    ),
+    hoverinfo: "text",
+    cliponaxis: false,
+  };
+  const layout = {
+    xaxis: axis(titleOf(cost), { range: [0, 1.3 * Math.max(...bars.x)] }),
+    yaxis: axis("", { type: "category", autorange: "reversed" }),
+    annotations: stamp(priced.map(({ cast }) => cast.line)),
+  };
+  const figure = (/** @type {Size} */ size) => ({ data: [bars], layout: { ...frame(size).layout, ...layout } });
+  return { height: 100 + 26 * priced.length, figure, heading };
+}

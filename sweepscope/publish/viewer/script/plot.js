@@ -1,0 +1,121 @@
+// The points on a chart. Its figure, its table and its CSV are three spellings of this one selection.
+
+import { counted, grouped, listed, sortedBy, unique } from "./collections.js";
+import { chooseAxes, dataCredits, priceRemarks, titleOf, valuesOf, worded } from "./metrics.js";
+
+// With more lines than this, nobody can follow one.
+export const MOST_LINES = 12;
+export const AXIS_CONTROLS = [
+  "i_metric",
+  "i_xmode",
+  "i_mstat",
+  "i_pctl",
+  "all_curves",
+  "i_optimal",
+  "i_log",
+  "i_label",
+];
+
+/** Returns nothing where no line has a point. @param {Context} context @param {Cast[]} cast @param {Subject} subject @returns {Plot | undefined} */
+export function choosePlot(context, cast, subject) {
+  const { choices, catalogue } = context;
+  const lines = cast.map(({ line }) => line);
+  if (!lines.some((line) => line.points.length)) return undefined;
+  const { x, y } = chooseAxes(context, lines, subject);
+  const hasRun = cast.some(({ role }) => role === "run");
+  const isCrowded = cast.length > MOST_LINES && cast.every(({ role }) => role === "official");
+  const canSummarise = isCrowded && unique(lines.map((line) => line.hardware)).length > 1;
+  const isOverview = canSummarise && !choices.query.text("i_active") && !choices.flag("all_curves");
+  const frontierOnly = choices.flag("i_optimal", !hasRun);
+
+  const placed = cast.map((one) => ({ ...one, items: place(catalogue, one, x, y) }));
+  const whole = (isOverview ? bestOfEachHardware(placed) : placed).map((one) => withFrontier(one, x, y));
+  const drawn = whole
+    .map((one) => (frontierOnly || one.role === "other" ? { ...one, items: one.items.filter(isOnFrontier) } : one))
+    .filter((one) => one.items.length);
+  const prices = priceRemarks(catalogue, lines, y);
+  return {
+    cast,
+    drawn,
+    x,
+    y,
+    isOverview,
+    log: choices.flag("i_log"),
+    labels: choices.flag("i_label"),
+    selected: choices.query.text("point"),
+    captions: [...omissions(placed, drawn), ...prices.captions],
+    credits: [...dataCredits(lines), ...prices.credits],
+  };
+}
+
+/** @param {Placed} item */
+export function isOnFrontier(item) {
+  return item.onFrontier;
+}
+
+/** Places the points that have both metrics. @param {Catalogue} catalogue @param {Cast} cast @param {Metric} x @param {Metric} y @returns {Placed[]} */
+export function place(catalogue, cast, x, y) {
+  const [across, up] = [x, y].map((metric) => valuesOf(catalogue, cast.line, metric));
+  return cast.line.points.flatMap((point, index) => {
+    const [atX, atY] = [across[index], up[index]];
+    return atX === null || atY === null ? [] : { cast, point, x: atX, y: atY, onFrontier: false };
+  });
+}
+
+/** @param {Drawn[]} lines @returns {Drawn[]} */
+function bestOfEachHardware(lines) {
+  const groups = grouped(lines, ({ line }) => line.hardware);
+  return sortedBy(groups, ([hardware]) => hardware).map(([hardware, group]) => ({
+    ...group[0],
+    name: hardware,
+    note: hardware,
+    items: group.flatMap((one) => one.items),
+  }));
+}
+
+/**
+ * Orders the points by x, and marks those that no other equals or beats on both axes while beating on one.
+ * @param {Drawn} drawn @param {Metric} x @param {Metric} y
+ */
+function withFrontier(drawn, x, y) {
+  const [xSign, ySign] = [x, y].map((metric) => (metric.higherIsBetter ? 1 : -1));
+  const bestFirst = [...drawn.items].sort((a, b) => xSign * (b.x - a.x) || ySign * (b.y - a.y));
+  /** @type {Placed | undefined} */
+  let best;
+  const items = bestFirst.map((item) => {
+    if (!best || ySign * item.y > ySign * best.y) best = item;
+    return { ...item, onFrontier: item.x === best.x && item.y === best.y };
+  });
+  return { ...drawn, items: items.sort((a, b) => a.x - b.x || a.y - b.y) };
+}
+
+/** Accounts for every point that is not drawn. @param {Drawn[]} placed @param {Drawn[]} drawn */
+function* omissions(placed, drawn) {
+  const lacking = placed.flatMap(({ line }) => line.points).length - placed.flatMap(({ items }) => items).length;
+  const gone = placed.filter(({ line, items }) => line.points.length && !items.length).map(({ name }) => name);
+  const failed = placed.flatMap(({ line }) => line.failedGpus).length;
+  const dominated = placed.flatMap(({ items }) => items).length - drawn.flatMap(({ items }) => items).length;
+  if (lacking) yield `Left out for lack of a value on one of the axes: ${counted(lacking, "point")}.`;
+  if (gone.length) yield `That removes ${counted(gone.length, "curve")}: ${listed(gone)}.`;
+  if (failed) yield `Never drawn: ${counted(failed, "failed point")}, which the Runs page lists.`;
+  if (dominated) yield `Not shown: ${counted(dominated, "dominated point")}.`;
+}
+
+/** Lists exactly the points that are drawn, the run's first. @param {Context} context @param {Plot} plot @param {string} fileName @returns {Table} */
+export function pointsTable({ catalogue: { columns }, choices }, plot, fileName) {
+  const lines = plot.cast.map(({ line }) => line);
+  const ordered = sortedBy(plot.drawn, ({ role }) => ["run", "baseline", "official", "other"].indexOf(role));
+  const items = ordered.flatMap((one) => one.items);
+  const [topology, concurrency, ...rest] = columns.point.map((name) => worded(name, lines));
+  const [x, y] = [plot.x, plot.y].map(titleOf);
+  return {
+    title: "Points on the chart",
+    fileName,
+    headings: ["Series", topology, concurrency, x, y, "Frontier", ...rest, ...columns.line],
+    rows: items.map(({ cast, point, ...at }) => {
+      const figures = [at.x, at.y, at.onFrontier];
+      return [cast.name, ...point.cells.slice(0, 2), ...figures, ...point.cells.slice(2), ...cast.line.cells];
+    }),
+    links: items.map(({ point }) => choices.after({ point: point.id })),
+  };
+}

@@ -1,0 +1,282 @@
+// What Python hands to the script (see resources.py), and what the script's modules hand to each other.
+
+declare const Plotly: {
+  react(target: HTMLElement, data: object[], layout: object, config: object): Promise<unknown>;
+  purge(target: Element): void;
+  toImage(figure: Figure, options: object): Promise<string>;
+};
+
+declare const Sweepscope: { Viewer: typeof import("./viewer.js").Viewer };
+declare const sweepscopeData: Map<string, unknown>;
+
+interface Window {
+  sweepscopeFilters?: HTMLElement;
+  sweepscopeHost?: { update(component: object): void };
+}
+
+type Cell = string | number | boolean | null;
+type Tags = Record<string, string[]>;
+type Options = Map<string, string>; // a value in the URL, and its label
+type Query = import("./query.js").Query;
+type Choices = import("./choices.js").Choices;
+
+// From Python
+
+interface Catalogue {
+  address: {
+    labels: Record<string, string>;
+    parameters: Record<string, string>;
+    lists: string[];
+    spellings: Record<string, Record<string, string>>;
+    checkpointSuffixes: string;
+  };
+  notice: string;
+  isSample: boolean;
+  subjects: (Subject & { since: string })[];
+  runs: string[];
+  defaultRun: string | null;
+  /** For each run, the baselines that there is a verdict against. Absent in the app, which judges on demand. */
+  held?: Record<string, string[]>;
+  /** Parameters that a report does not let the reader change. */
+  fixed?: Record<string, string>;
+  /** Why each is void. */
+  voidRuns: Record<string, string>;
+  dropped: string[];
+  metrics: Metric[];
+  families: Metric[];
+  factors: Record<string, Record<string, number>>;
+  priceCredit: string;
+  columns: { point: string[]; line: string[]; eval: string[] };
+  formulaStarts: string[];
+  objectives: { pattern: string; synonyms: Record<string, string>; seconds: Record<string, number> };
+}
+
+interface Metric {
+  key: string;
+  label: string;
+  unit: string;
+  higherIsBetter: boolean;
+  /** The throughput that the hardware's factor multiplies or, for a cost, is divided by. */
+  derivedFrom?: string | null;
+  ranksDeployments?: boolean;
+}
+
+/** What one chart is about. */
+interface Subject {
+  id: string;
+  model: string;
+  label: string;
+  family: string;
+  spellings: string[];
+  scenarioOrTask: string;
+  statistic: string;
+}
+
+interface Point {
+  id: string;
+  label: string;
+  short: string;
+  gpus: number;
+  mark: "" | "degraded" | "suspect";
+  /** Why the point is marked. */
+  caveat: string;
+  cells: Cell[];
+}
+
+interface Line {
+  curve: string;
+  subject: string;
+  label: string;
+  hardware: string;
+  unit: string;
+  run: string;
+  date: string | null;
+  official: boolean;
+  credit: string | null;
+  tags: Tags;
+  cells: Cell[];
+  failedGpus: number[];
+  points: Point[];
+  values: Record<string, (number | null)[]>;
+}
+
+interface Scores {
+  subject: string;
+  label: string;
+  hardware: string;
+  run: string;
+  official: boolean;
+  tags: Tags;
+  mark: number | null;
+  results: { score: number; error: number | null; status: string; cells: Cell[] }[];
+  since?: string;
+  until?: string | null;
+}
+
+interface Evals {
+  subjects: Subject[];
+  scores: Scores[];
+}
+
+interface Run {
+  id: string;
+  subjects: Subject[];
+  lines: Line[];
+  evals: Evals;
+}
+
+interface Pair {
+  before: string;
+  after: string;
+  label: string;
+  at: number | null;
+  throughput: number | null;
+  interactivity: number | null;
+}
+
+interface Comparison {
+  curve: string;
+  subject: string;
+  label: string;
+  comparable: boolean;
+  /** The verdict and the figure that it most rests on, short enough to stand on the chart. */
+  outcome: string;
+  bands: { throughput: number; interactivity: number };
+  pairs: Pair[];
+  estimate: [number, number][];
+}
+
+type Statement = [tone: string, text: string];
+
+interface Verdict {
+  /** Names the official curves that it is against. */
+  baseline: string;
+  /** The words at the top of the pull-request comment. */
+  said: Statement[];
+  card: string;
+  details: string;
+  /** The subjects, from the one that moved most. */
+  charts: { subject: string; label: string; deltas: string }[];
+  comparisons: Comparison[];
+  lines: Line[];
+}
+
+/** A curve's publications, oldest first. `place` is the line's among those that the run published on the chart. */
+interface CurveHistory {
+  curve: string;
+  subject: string;
+  label: string;
+  versions: [date: string, run: string, place: number][];
+}
+
+interface Details {
+  /** By point: facts, the key of its configuration, audit findings and the path of its per-request records. */
+  points: Record<
+    string,
+    { facts: [string, string][]; configuration: number; findings: Statement[]; requests?: string }
+  >;
+  configurations: [string, string][][];
+}
+
+// Between the modules
+
+/** What the app or the site does for the viewer. */
+interface Host {
+  content: HTMLElement;
+  filters: HTMLElement;
+  load(path: string): Promise<unknown>;
+  /** Null for a page that the host does not have. */
+  href(page: string, query: string): string | null;
+  go(page: string, query: string): void;
+  plotlyLoaded: Promise<unknown>;
+}
+
+interface Context {
+  catalogue: Catalogue;
+  choices: Choices;
+  load(path: string): Promise<any>;
+  go(query: Query): void;
+}
+
+interface View {
+  top: Node[];
+  chart?: Chart;
+  /** Made after the chart has been painted. */
+  below?: () => Promise<(Node | Chart)[]>;
+  lines?: Line[];
+}
+
+interface Control {
+  id: string;
+  label: string;
+  kind: "one" | "many" | "flag" | "text" | "number";
+  chosen: string[];
+  options?: Options;
+  placeholder?: string;
+  /** Where choosing these values leads. */
+  leadsTo(chosen: string[]): Query | Promise<Query>;
+}
+
+interface Size {
+  width: number;
+  height: number;
+}
+
+interface Figure {
+  data: Record<string, any>[];
+  layout: Record<string, any>;
+}
+
+interface Chart {
+  figure(size: Size): Figure;
+  height: number;
+  /** For a picture, which travels without its page. */
+  heading?: { title: string; subtitle: string; credits: string[] };
+  /** Where a click on a trace, or on one of its points, leads. */
+  opens?(trace: string, point?: string): Query | undefined;
+}
+
+interface Table {
+  title: string;
+  fileName?: string;
+  headings: string[];
+  rows: Cell[][];
+  /** Where each row's first cell leads. */
+  links?: Query[];
+}
+
+/** A line with the part that it plays on a chart. */
+interface Cast {
+  line: Line;
+  name: string;
+  role: "official" | "run" | "baseline" | "other";
+  /** What is written beside it. */
+  note: string;
+  pairs?: Pair[];
+}
+
+interface Placed {
+  cast: Cast;
+  point: Point;
+  x: number;
+  y: number;
+  onFrontier: boolean;
+}
+
+/** One trace: a line's points, or the best of a hardware's. */
+interface Drawn extends Cast {
+  items: Placed[];
+}
+
+interface Plot {
+  cast: Cast[];
+  drawn: Drawn[];
+  x: Metric;
+  y: Metric;
+  log: boolean;
+  labels: boolean;
+  isOverview: boolean;
+  selected: string;
+  captions: string[];
+  credits: string[];
+}

@@ -1,1 +1,0 @@
-from tests.app.conftest import archive, browser, page  # noqa: F401
