@@ -12,6 +12,7 @@ def main(configs: list[str], results: list[str]) -> int:
         "check": None if configs else "name a folder with many real recipes",
         "estimates": None if results else "name an archive of real results too",
         "archive_scale": None,
+        "large_files": None,
         "app_scale": None,
         "static_site": None,
         "launcher_sweep": None if has_sandbox else "it needs root and the packages of .ci/install-slurm",

@@ -10,6 +10,7 @@ from typing import NamedTuple
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    cpu_seconds: float = 0
 
 
 def sweepscope(*arguments: object) -> Cost:
@@ -20,4 +21,5 @@ def sweepscope(*arguments: object) -> Cost:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(time.perf_counter() - start, megabytes, usage.ru_utime + usage.ru_stime)

@@ -39,7 +39,8 @@ def merge(archive: Archive, folder: Path, prefix: str | None) -> Merged:
         held = set(map(_key, read_entries(ours.ledger_path)))
         for entry in read_entries(theirs.ledger_path):
             copy = scrubbed(replace(_bound(theirs, entry), run=merged.renamed.get(entry.run, entry.run)))
-            if _key(copy) not in held:
+            # A line about a run that they have deleted must not fall on one of ours with that id.
+            if theirs.has(entry.run) and _key(copy) not in held:
                 merged.entries.append(changes.copy_entry(copy))
     return merged
 
@@ -56,13 +57,15 @@ def _sound_archive(folder: Path) -> Archive:
 
 
 def _new_ids(ours: Archive, theirs: Archive, prefix: str | None) -> dict[str, str]:
-    spellings = {run_id.lower(): run_id for run_id in ours.stored_ids()}
+    our_ids = set(ours.stored_ids())
+    their_lines = set(map(_key, theirs.ledger().entries))
+    # Our lines about a run that we have deleted must not fall on one of theirs either.
+    used = our_ids | {entry.run for entry in ours.ledger().entries if _key(entry) not in their_lines}
+    used_in_any_case = {run_id.lower() for run_id in used}
 
     def clashes(run_id: str, as_id: str) -> bool:
-        if as_id.lower() not in spellings:
-            return False
-        if not ours.has(as_id) or (spellings[as_id.lower()] != as_id and as_id not in ours.stored_ids()):
-            return True
+        if as_id not in our_ids:
+            return as_id.lower() in used_in_any_case
         digests = {attempt.attempt: attempt.digest for attempt in ours.stored_attempts(as_id)}
         return any(digests.get(one.attempt, one.digest) != one.digest for one in theirs.stored_attempts(run_id))
 

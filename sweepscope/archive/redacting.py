@@ -57,15 +57,16 @@ class _Redactor:
         # The names of stored files stay, since the checksums and the folder go by them.
         sources = tuple(replace(self._record(source), stored_as=source.stored_as) for source in attempt.sources)
         stated = replace(self._record(attempt), sources=sources, checksums=attempt.checksums)
-        is_unfinished = attempt.checksums is not None and not {POINTS_FILE, *names} <= attempt.checksums.keys()
+        present = [name for name in (POINTS_FILE, EVALS_FILE, JOB_COUNTS_FILE, *names) if (folder / name).exists()]
+        is_unfinished = attempt.checksums is not None and not attempt.checksums.keys() >= set(present)
         if not contents and stated == attempt and not is_unfinished:
             return
         # The checksums are set aside first, so that a kill leaves a sound archive, which a second call completes.
-        self._changes.replace_file(folder / RUN_FILE, run_json(replace(stated, checksums={})))
+        sums = {name: known for name, known in (attempt.checksums or {}).items() if name not in contents}
+        self._changes.replace_file(folder / RUN_FILE, run_json(replace(stated, checksums=sums)))
         for name, content in contents.items():
             self._replace(folder / name, content)
-        present = [name for name in (POINTS_FILE, EVALS_FILE, JOB_COUNTS_FILE, *names) if (folder / name).exists()]
-        sums = {name: checksum((folder / name).read_bytes()) for name in present}
+        sums |= {name: checksum((folder / name).read_bytes()) for name in present if name not in sums}
         self._replace(folder / RUN_FILE, run_json(replace(stated, checksums=sums)))
 
     def ledger(self) -> None:

@@ -26,11 +26,13 @@ from sweepscope.ingest.sources import DamagedFileError, Source
 from sweepscope.records.facts import ContradictionError
 from sweepscope.records.model import Detail, DetailKind, Point
 from sweepscope.records.provenance import LeftOut, SourceFile
+from sweepscope.records.relabelling import CURVE_KEYS
 from sweepscope.support.errors import InputError
 
 __all__ = ["Hints", "IncompleteError", "ParsedResults", "read_results"]
 
 _FILES_NAMED = 3
+_MARKS = ",;:!?'\"`*."
 
 
 class IncompleteError(InputError):
@@ -74,6 +76,7 @@ class _Reading:
             raise IncompleteError(self.incomplete)
         if self.details:
             self._keep_details()
+        self.parsed.notes += _stray_marks(self.parsed.points)
         # A neighbour that a reader drew on was not skipped.
         self.parsed.left_out = [
             item for item in self.parsed.left_out if item.rows or item.lost or item.source not in self.parsed.originals
@@ -161,6 +164,16 @@ class _Reading:
                 self.parsed.originals[file.name] = source, kept.content
                 for index in origins.explained_by(file.source.path, kind):
                     points[index] = replace(points[index], details=(*points[index].details, Detail(kind, file.name)))
+
+
+def _stray_marks(points: list[Point]) -> list[str]:
+    """Notes each label such as `mtp.`, which a slip in a spreadsheet makes a curve of its own."""
+    labels = {(key, getattr(curve, key)) for curve in {point.curve for point in points} for key in CURVE_KEYS}
+    return [
+        f"the {key} {label!r} has a stray mark, so its points are a curve of their own; `archive relabel` corrects that"
+        for key, label in sorted(labels)
+        if label != label.rstrip(_MARKS)
+    ]
 
 
 def _some(files: list[str]) -> str:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec.structs import asdict, replace
@@ -25,6 +26,7 @@ _INCIDENTAL = re.compile(r"(^|[._-])(ports?|host|seed|addr|url|engine_id)$", re.
 
 # Where a setting comes from. Of the settings that tell variants apart, the earliest here names them.
 _LABEL, _IMAGE, _WORKLOAD, _ENGINE, _OTHER, _FINGERPRINT = range(6)
+_as_stored = attrgetter("variant_label", "image", "workload", "engine_args", "settings")
 
 
 class Key(NamedTuple):
@@ -77,10 +79,10 @@ def variants_of(points: Sequence[Point]) -> list[Variant]:
 
 def differing_choices(points: Sequence[Point]) -> list[Choices]:
     """Gives each point's value for every setting on which they differ. An unknown value differs from nothing."""
-    configurations = [_configuration(point) for point in points]
     choices: list[dict[Key, str]] = [{} for _ in points]
-    if all(one == configurations[0] for one in configurations):
+    if all(_as_stored(point) == _as_stored(points[0]) for point in points):
         return list(choices)
+    configurations = [_configuration(point) for point in points]
     keys = {Key(origin, name) for one in configurations for origin, values in one.items() for name in values}
     for key in keys:
         texts = [_text_of(key, one) for one in configurations]

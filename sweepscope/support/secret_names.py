@@ -22,7 +22,7 @@ _OWNERS = _words(
 )
 _JOINED = re.compile(rf"({'|'.join(sorted(_OWNERS))})(keys?|token|pass|pwd)")
 _INNOCENT_BEFORE = _words(
-    "audio begin bonus bos by cache cls config decode draft eos eot end first forward fusion hash image input inter "
+    "audio begin bonus bos by cache cls config container decode draft eos eot end first forward fusion hash image input inter "
     "last lookup mask max min multi new next no num one output pad partition per prefill primary prompt pub public "
     "routing second sep single skip sort special start stop think total two unk use video"
 )

@@ -12,12 +12,15 @@ Span = tuple[int, int]
 
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _LONGEST_NAME = 80
+_SHORT = 2**12
 _NAME_ENDS = {stem: re.compile(rf"""{stem}[\w.-]{{0,{_LONGEST_NAME}}}+(?=[\\"':= \t])""") for stem in STEMS}
 _ASSIGNS = re.compile(r"""(?:\\?["'])?[ \t]*(?:=(?!=)|:(?!:)|(?<=["']),(?=\s*\\?["']))[ \t]*""")
 _SPACES = re.compile(r"[ \t]+(?:\\\n\s*)?(?![\s-])")
+# The last two must not run past the end of a JSON string in which their quote is never closed.
 _QUOTED = re.compile(
-    r"""\s*(?:\\"(?P<escaped>(?:(?!\\").){0,8192}+)\\"|"(?P<double>(?:[^"\\]|\\.){0,8192}+)\""""
-    r"""|'(?P<single>(?:[^']|''|'"'"'){0,8192}+)')""",
+    r'\s*(?:"(?P<double>(?:[^"\\]|\\.){0,8192}+)"'
+    r'|\\"(?P<escaped>(?:[^"\\]|\\[^"]){0,8192}+)\\"'
+    r"""|'(?P<single>(?:[^'"]|"(?![,\]}])|''|'"'"'){0,8192}+)')""",
     re.DOTALL,
 )
 # A comma, semicolon or ampersand ends a value only where another assignment or a space follows.
@@ -32,7 +35,7 @@ _NEXT_ITEM = re.compile(r"""\s*,\s*(?=\\?["'](?!-))""")
 _NEXT_WORD = re.compile(r"[ \t]+(?![\s|&;<>#\\-]|\d>)")
 _NO_SECRET = re.compile(
     rf"(?:(?:bearer|basic|token) )?(?:none|null|true|false|yes|no|on|off|empty|{REDACTED}|\*+|\d{{1,3}}|\d+\.\d+|\s*"
-    r"|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+)|\$[{(].*|\{.*|<.*>|\[[A-Z]*\]|\s*[,:}\]]\s.*|[,}\]]+)",
+    r"|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$\d|%s)|\$[{(].*|\{.*|<.*>|\[[A-Z]*\]|,\s.*|[\s,:{}\[\]]+)",
     re.IGNORECASE | re.DOTALL,
 )
 _SCHEME = re.compile(r"(?:bearer|basic|token) ", re.IGNORECASE)
@@ -80,39 +83,45 @@ _FORMS = {hints: list(map(re.compile, patterns)) for hints, patterns in _PATTERN
 
 def secret_spans(text: str) -> Iterator[Span]:
     """Finds the credentials, in no order. Spans may overlap."""
-    lower = _lower(text)
-    named = (span for name in _secret_names(text, lower) for span in _values_after(text, *name))
-    for start, end in (*named, *_formed(text, lower)):
-        if not is_no_secret(text[start:end]):
+    gist = _gist(text)
+    named = [(text[slice(*name)], span) for name in _secret_names(text, gist) for span in _values_after(text, *name)]
+    for name, (start, end) in (*named, *(("", span) for span in _formed(text, gist))):
+        if not is_no_secret(name, text[start:end]):
             scheme = _SCHEME.match(text, start, end)
             yield scheme.end() if scheme else start, end
 
 
 def may_hold_secrets(text: str) -> bool:
     """Tells quickly whether text has a secret's name or form at all, which most result files have not."""
-    lower = _lower(text)
-    return any(_secret_names(text, lower)) or any(_formed(text, lower))
+    gist = _gist(text)
+    return any(_secret_names(text, gist)) or any(_formed(text, gist))
 
 
-def is_no_secret(value: str) -> bool:
-    """Tells whether a value is a switch, a placeholder or a reference to a variable."""
-    return bool(_NO_SECRET.fullmatch(value))
+def is_no_secret(name: str, value: str) -> bool:
+    """Tells whether a value is a switch, a placeholder, a reference to a variable or a number of tokens."""
+    return bool(_NO_SECRET.fullmatch(value)) or (value.isdigit() and len(value) < 8 and "token" in name.lower())
 
 
-def _lower(text: str) -> str:
-    # By way of ASCII, so that every character keeps its place.
-    return text.encode("ascii", "replace").decode().lower()
+def _gist(text: str) -> str:
+    """Boils text down to what hints are looked for in. Without their digits, most rows of a result file are alike."""
+    if len(text) < _SHORT:
+        return text.lower()
+    rows = text.encode("ascii", "replace").translate(None, string.digits.encode()).split(b"}")
+    return b"}".join(set(rows)).decode().lower()
 
 
-def _formed(text: str, lower: str) -> Iterator[Span]:
+def _formed(text: str, gist: str) -> Iterator[Span]:
     for hints, patterns in _FORMS.items():
-        if any(hint in lower for hint in hints):
+        if any(hint in gist for hint in hints):
             yield from (match.span(1) for pattern in patterns for match in pattern.finditer(text))
 
 
-def _secret_names(text: str, lower: str) -> Iterator[Span]:
-    for stem, pattern in _NAME_ENDS.items():
-        for match in pattern.finditer(lower) if stem in lower else ():
+def _secret_names(text: str, gist: str) -> Iterator[Span]:
+    patterns = [pattern for stem, pattern in _NAME_ENDS.items() if stem in gist]
+    # By way of ASCII, so that every character keeps its place.
+    lower = text.encode("ascii", "replace").decode().lower() if patterns else ""
+    for pattern in patterns:
+        for match in pattern.finditer(lower):
             before = text[max(match.start() - _LONGEST_NAME, 0) : match.start()]
             start = match.start() - len(before) + len(before.rstrip(_NAME_CHARACTERS))
             if text[start - 1 : start + 1] in ("\\n", "\\t"):

@@ -73,15 +73,15 @@ def _scrub_member(name: object, value: Any, secrets: set[str]) -> Any:
         return _scrub_string(f"-u {value}", secrets).removeprefix("-u ")
     # A mapping with a unit is a measurement, whatever its name.
     is_measured = isinstance(value, dict) and "unit" in value
-    return _redact(value, secrets) if is_secret_name(name) and not is_measured else _scrub_value(value, secrets)
+    return _redact(name, value, secrets) if is_secret_name(name) and not is_measured else _scrub_value(value, secrets)
 
 
-def _redact(value: Any, secrets: set[str]) -> Any:
+def _redact(name: str, value: Any, secrets: set[str]) -> Any:
     if isinstance(value, list):
-        return [_redact(item, secrets) for item in value]
+        return [_redact(name, item, secrets) for item in value]
     if isinstance(value, dict):
-        return {key: _redact(item, secrets) for key, item in value.items()}
-    if not isinstance(value, str | int) or is_no_secret(str(value)):
+        return {key: _redact(name, item, secrets) for key, item in value.items()}
+    if not isinstance(value, str | int) or is_no_secret(name, str(value)):
         return value
     _remember(str(value), secrets)
     return REDACTED
@@ -92,7 +92,8 @@ def _scrub_string(text: str, secrets: set[str]) -> str:
     for start, end in sorted(secret_spans(text)):
         _remember(text[start:end], secrets)
         if start >= position:
-            pieces += [text[position:start], REDACTED]
+            is_json_number = text[start:end].isdigit() and text.endswith(('":', '": '), 0, start)
+            pieces += [text[position:start], f'"{REDACTED}"' if is_json_number else REDACTED]
         position = max(position, end)
     return "".join([*pieces, text[position:]])
 

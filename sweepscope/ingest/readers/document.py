@@ -5,12 +5,15 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date as Date
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+import msgspec
 
 from sweepscope.ingest.filenames import conventional_facts
 from sweepscope.ingest.normalise import EvalDraft, PointDraft
@@ -204,6 +207,9 @@ def _refuse_too_many_values(text: str, is_json: bool) -> None:
 
 def _json_values(text: str) -> tuple[list[Any], list[tuple[int, str]]]:
     """Parses the values. Where they stand one to a line, it passes over damaged lines and gives each with its fault."""
+    # msgspec is three times as fast, but takes only one value, and no NaN.
+    with suppress(msgspec.DecodeError, ValueError):
+        return [msgspec.json.decode(text)], []
     decoder, position = json.JSONDecoder(), 0
     values: list[Any] = []
     damage: list[tuple[int, str]] = []

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from sweepscope.support.terminal import printable
+
 _ACTIVE = re.compile(r"[\\`*_\[\]|~$!#]")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # GitHub makes mentions, references, links and emoji of plain text, and only an invisible break stops it.
@@ -12,7 +14,7 @@ _AUTOMATIC = re.compile(
 
 
 def escaped(text: str) -> str:
-    one_line = " ".join(text.split()).replace(" -> ", " → ")
+    one_line = printable(" ".join(text.split())).replace(" -> ", " → ")
     return _ACTIVE.sub(r"\\\g<0>", _AUTOMATIC.sub("\u200b", one_line).translate(_ENTITIES))
 
 

@@ -13,6 +13,7 @@ from sweepscope.publish.text.wording import for_hardware
 from sweepscope.records.metrics import in_table_order
 from sweepscope.records.model import Point, Workload
 from sweepscope.records.series import Series
+from sweepscope.support.terminal import printable
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -79,4 +80,6 @@ def csv_text(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def _cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+    if not isinstance(value, str):
+        return value
+    return printable(f"'{value}" if value.startswith(FORMULA_STARTS) else value)
