@@ -68,9 +68,8 @@ def main() -> None:
     ]
     print(aligned(["", *(f"{runs * POINTS_PER_RUN:,} points" for runs in RUNS), "growth"], lines, range(1, 4)))
     loading, importing, *_ = large.values()
-    print(
-        f"import takes {importing.cpu_seconds / loading.cpu_seconds:.1f} times json.loads (target: 8; compare's growth: 2)"
-    )
+    ratio = importing.cpu_seconds / loading.cpu_seconds
+    print(f"import takes {ratio:.1f} times json.loads (target: 8; compare's growth: 2)")
 
 
 def _shown(cost: Cost) -> str:

@@ -177,15 +177,12 @@ def _has_its_digest(run: Run, attempt: Attempt) -> bool:
     """Works out a version 1 digest again. It was taken before `--date` went to the rows of formats that state none."""
     formats = {source.name: source.format for source in attempt.sources}
     records: list[Point | Eval | JobCount] = [*run.points, *run.evals, *run.job_counts]
-    kinds = {formats.get(record.source or "") for record in records if record.date and record.date == attempt.date}
-    for count in range(len(kinds) + 1):
-        for undated in combinations(kinds, count):
-            as_read = (
-                replace(one, date=None)
-                if one.date == attempt.date and formats.get(one.source or "") in undated
-                else one
-                for one in records
-            )
+    kinds = [(type(one), formats.get(one.source or "")) if one.date == attempt.date else None for one in records]
+    candidates = set(filter(None, kinds))
+    for count in range(len(candidates) + 1):
+        for undated in combinations(candidates, count):
+            pairs = zip(records, kinds, strict=True)
+            as_read = (replace(one, date=None) if kind in undated else one for one, kind in pairs)
             if content_digest(as_read, attempt.jobs) == attempt.digest:
                 return True
     return False

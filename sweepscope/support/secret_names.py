@@ -22,9 +22,9 @@ _OWNERS = _words(
 )
 _JOINED = re.compile(rf"({'|'.join(sorted(_OWNERS))})(keys?|token|pass|pwd)")
 _INNOCENT_BEFORE = _words(
-    "audio begin bonus bos by cache cls config container decode draft eos eot end first forward fusion hash image input inter "
-    "last lookup mask max min multi new next no num one output pad partition per prefill primary prompt pub public "
-    "routing second sep single skip sort special start stop think total two unk use video"
+    "audio begin bonus bos by cache cls config container decode draft eos eot end first forward fusion hash image "
+    "input inter last lookup mask max min multi new next no num one output pad partition per prefill primary prompt "
+    "pub public routing second sep single skip sort special start stop think total two unk use video"
 )
 _SECRET_AFTER = _words("b backup base ci dev new old prod raw read readonly ro rw staging str string test value write")
 # A name that ends in one of these says something about a secret, and is not the secret.

@@ -137,7 +137,7 @@ def _values_after(text: str, start: int, end: int) -> Iterator[Span]:
     if not (assigns := _ASSIGNS.match(text, end) or (_SPACES.match(text, end) if is_flag else None)):
         return
     position, sign = assigns.end(), assigns[0].strip("\\\"' \t")
-    indent = before.rpartition("\n")[2]
+    indent = before.rpartition("\n")[2].rstrip("\"'")
     is_prose = name == "token" and assigns[0].startswith(":") and re.search(r"[A-Za-z] $", before)
     if is_prose or (sign == "," and not is_flag and not before.rstrip("\\\"' \n").endswith(("[", "("))):
         return
@@ -184,9 +184,13 @@ def _values(text: str, position: int, separator: re.Pattern[str]) -> Iterator[Sp
 
 def _block(text: str, position: int, indent: int, *, is_scalar: bool) -> Iterator[Span]:
     """Finds the lines of a YAML block scalar, or the items of a list, under a key at that indentation."""
+    is_list = False
     while line := _BLOCK_LINE.match(text, position):
         depth = len(line["indent"])
-        if not (depth > indent if is_scalar else depth >= indent and line["dash"]):
+        is_item = not is_scalar and depth >= indent and bool(line["dash"])
+        if not is_item and not (depth > indent and (is_scalar or is_list)):
             return
-        yield line.span("text")
+        if not _BLOCK_START.match(text, line.start("text")):
+            yield line.span("text")
+        is_list = is_item or is_list
         position = line.end()

@@ -1,12 +1,16 @@
 import json
+import os
 import re
+import shutil
 import subprocess
 import sys
 from hashlib import sha256
 
 import pytest
 
+from tests.readers.files import EVERYTHING, client_json, lines
 from tests.rows import AIPERF_LABELS, aiperf_summary, fixed_row, sweep, write_json
+from tests.support import ROOT
 
 KILLED_AT = """
 import os, sys
@@ -150,3 +154,36 @@ def test_a_mistyped_label_is_noticed_with_the_way_to_correct_it(add):
     notes = add("r", sweep(), "--new-attempt", official="2026-01-01").stderr
     assert "curves stay in the run: dsr1 1k/1k h2000" in notes
     assert "archive relabel r" in notes
+
+
+@pytest.mark.parametrize("first_line", ['{"model_id": "cut sh', "\0" * 300], ids=["cut", "zeros"])
+def test_a_damaged_line_is_a_lost_row_and_not_a_skipped_file(cli, tmp_path, first_line):
+    (tmp_path / "a.jsonl").write_text(f"{first_line}\n{lines(client_json(), client_json(max_concurrency=1))}")
+    done = cli("import", tmp_path / "a.jsonl", *(f"--set={fact}" for fact in EVERYTHING.split()))
+    assert "2 points, 1 row left out\n" in done.stdout
+    assert "at at" not in done.stderr
+
+
+def test_a_full_disk_is_reported_with_the_file(add, monkeypatch, archive):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    assert str(archive.root) in add("r", sweep(), code=2).stderr
+
+
+def test_names_cannot_start_a_line_or_drive_the_terminal(cli, tmp_path):
+    write_json(tmp_path / "in/a.json", sweep([4], infmax_model_prefix="m\x1b]0;title\a"))
+    (tmp_path / "in/a\n::error::boom.json").write_text("junk")
+    outputs = [cli("import", tmp_path / "in", "--run", "r"), cli("audit", "r", code=1)]
+    outputs += [cli("points", "--format", "csv"), cli("compare", "r", "--format", "markdown")]
+    assert [done.output for done in outputs if re.search(r"(?m)^\s*::|\x1b", done.output)] == []
+
+
+def test_the_files_of_an_earlier_release_are_still_the_same_run(cli, tmp_path):
+    copy = shutil.copytree(ROOT / "tests/format_1/archive", tmp_path / "copy")
+    path = copy / "runs/undone/1/run.json"
+    path.write_text(re.sub(r'"digest": "\w+"', '"digest": "when less was read"', path.read_text()))
+    again = ("import", copy / "runs/undone/1/originals/rows.json", "--run", "undone", "--archive", copy)
+    assert "nothing changed" in cli(*again).stdout
+    assert "other content" in cli(*again, "--set", "hardware=h100", code=2).stderr
