@@ -7,7 +7,7 @@ from itertools import product
 from sweepscope.catalog.scenarios import AGENTIC
 from sweepscope.records.metrics import THROUGHPUT
 from sweepscope.records.model import Curve, Point
-from sweepscope.records.variants import Choices, Key, differing_choices
+from sweepscope.records.variants import UNKNOWN, Choices, Key, differing_choices
 
 _DEFINES_THE_WORKLOAD = ("range_ratio", "endpoint", "chat_template")
 
@@ -71,18 +71,29 @@ def _pairs(old: Sequence[Point], new: Sequence[Point]) -> list[tuple[Point, Poin
 
 def _like_pairs(old: Sequence[Point], new: Sequence[Point]) -> Iterator[tuple[Point, Point]]:
     """Pairs the points with one label, or that agree on all that tells the variants of either side apart."""
-    telling = sorted({*differing_choices(old)[0], *differing_choices(new)[0]})
+    telling = {*differing_choices(old)[0], *differing_choices(new)[0]}
     choices = differing_choices([*old, *new])
-    waiting = {_likeness(point, own, telling): point for point, own in zip(old, choices, strict=False)}
-    for point, own in zip(new, choices[len(old) :], strict=True):
-        if like := waiting.pop(_likeness(point, own, telling), None):
-            yield like, point
+    # The best go first, since a point whose settings are unknown is like any other.
+    waiting, arriving = (
+        sorted(zip(points, own, strict=True), key=lambda one: _throughput(one[0]), reverse=True)
+        for points, own in ((old, choices[: len(old)]), (new, choices[len(old) :]))
+    )
+    for point, own in arriving:
+        alike = (
+            index
+            for index, (other, theirs) in enumerate(waiting)
+            if _share_a_label(point, other) or _agree(own, theirs, telling)
+        )
+        if (index := next(alike, None)) is not None:
+            yield waiting.pop(index)[0], point
 
 
-def _likeness(point: Point, choices: Choices, telling: Sequence[Key]) -> object:
-    if point.variant_label and point.variant == point.variant_label:
-        return point.variant_label
-    return tuple(choices.get(key) for key in telling)
+def _share_a_label(one: Point, other: Point) -> bool:
+    return one.variant_label is not None and one.variant_label == one.variant == other.variant
+
+
+def _agree(one: Choices, other: Choices, keys: Iterable[Key]) -> bool:
+    return all(len({one.get(key), other.get(key)} - {UNKNOWN}) <= 1 for key in keys)
 
 
 def _stands_in(kept: Point, point: Point) -> bool:

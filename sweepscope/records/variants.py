@@ -18,7 +18,7 @@ from sweepscope.catalog.images import same_image
 from sweepscope.records.model import Curve, Point
 
 FINGERPRINT = "recipe_fingerprint"
-_UNSET, _UNKNOWN = "unset", "unknown"
+_UNSET, UNKNOWN = "unset", "unknown"
 _LONGEST_VALUE = 40
 _LONG_HASH = re.compile(r"([0-9a-f]{8})[0-9a-f]{8,}")
 # These differ from one start of a server to the next.
@@ -90,7 +90,7 @@ def differing_choices(points: Sequence[Point]) -> list[Choices]:
             texts = _in_one_spelling(texts)
         if len(set(texts) - {None}) > 1:
             for own, text in zip(choices, texts, strict=True):
-                own[key] = _UNKNOWN if text is None else text
+                own[key] = UNKNOWN if text is None else text
     return list(choices)
 
 

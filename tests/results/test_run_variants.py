@@ -152,3 +152,13 @@ def test_a_name_that_contradicts_the_content_gets_a_note():
 def test_a_label_with_a_stray_mark_gets_a_note():
     assert read({"a.csv": DASHBOARD}).notes == []
     assert "'mtp.'" in read({"a.json": fixed_row(spec_decoding="mtp.")}).notes[0]
+
+
+def test_settings_that_the_baseline_did_not_record_keep_no_variant_from_its_like(add, ask):
+    add("before", variant("a", [4]) + variant("b", [4], speed=2))
+    add("after", [*variant("a", [4], recipe_fingerprint="1"), *variant("b", [4], speed=2, recipe_fingerprint="2")])
+    (curve,) = ask("compare", "after", "--against", "before")["curves"]
+    assert [(one["baseline_variant"], one["variant"]) for one in curve["points"]] == [
+        ("image=b",) * 2,
+        ("image=a",) * 2,
+    ]
