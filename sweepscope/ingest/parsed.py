@@ -6,10 +6,12 @@ from sweepscope.archive.scrubbing import Packed, packed
 from sweepscope.ingest.readers.document import Document
 from sweepscope.records.model import Eval, JobCount, Point
 from sweepscope.records.provenance import LeftOut, SourceFile
+from sweepscope.support.errors import InputError
 from sweepscope.support.secrets import Scrubbed
 
-# A larger original is compressed, which spares both the import's memory and the repository.
-_LARGEST_PLAIN = 4 * 2**20
+# Past these lengths, of one original and of all, they are compressed. That spares memory and the repository.
+_LARGEST_PLAIN, _MOST_PLAIN = 4 * 2**20, 256 * 2**20
+MOST_POINTS = 500_000
 
 
 @dataclass
@@ -20,6 +22,7 @@ class ParsedResults:
     left_out: list[LeftOut] = field(default_factory=list)
     originals: dict[str, tuple[SourceFile, str | Packed]] = field(default_factory=dict)  # by name
     notes: list[str] = field(default_factory=list)  # doubts about what was read
+    _plain_length: int = 0
 
     @property
     def is_empty(self) -> bool:
@@ -28,6 +31,10 @@ class ParsedResults:
     def add(self, result: Point | Eval | JobCount) -> None:
         if isinstance(result, Point):
             self.points.append(result)
+            if len(self.points) > MOST_POINTS:
+                raise InputError(
+                    f"the files hold over {MOST_POINTS:,} points, the limit of one run; import them in parts"
+                )
         elif isinstance(result, Eval):
             self.evals.append(result)
         else:
@@ -37,5 +44,7 @@ class ParsedResults:
         """Has the document archived as an original."""
         name, text = document.name, Scrubbed(document.text)
         if records or name not in self.originals:
-            content = packed([text]) if len(text) > _LARGEST_PLAIN else text
+            is_plain = len(text) <= _LARGEST_PLAIN and self._plain_length <= _MOST_PLAIN
+            self._plain_length += len(text) if is_plain else 0
+            content = text if is_plain else packed([text])
             self.originals[name] = SourceFile(name, document.sha256, document.size, format, records), content

@@ -20,7 +20,7 @@ MAX_ZIP_MEMBERS = 20_000
 
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _GZIP_MAGIC = b"\x1f\x8b"
-_HEAD_BYTES, _BLOCK_BYTES, _LONGEST_LINE = 2**12, 2**20, 2**23
+_HEAD_BYTES, _BLOCK_BYTES, _LONGEST_LINE = 2**18, 2**20, 2**23
 TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB a file"
 _UNPACKING_ERRORS = (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, NotImplementedError, RuntimeError)
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from sweepscope.archive.details import gpu_telemetry_of, requests_of, server_metrics_of
-from sweepscope.ingest import reading
+from sweepscope.ingest import parsed, reading
 from sweepscope.records.details import Reading
 from tests.readers.files import EVERYTHING, client_json, lines, read, reasons
 from tests.rows import AIPERF_LABELS, aiperf_summary, fixed_row, write_json
@@ -88,3 +88,16 @@ def test_a_small_gzip_of_millions_of_values_is_refused_before_it_is_parsed(cli, 
 
 def test_telemetry_alone_is_no_result():
     assert "kept only beside their results" in reasons({"gpu_metrics.csv": NVIDIA_SMI})
+
+
+def test_a_run_of_too_many_points_is_refused(add, monkeypatch):
+    monkeypatch.setattr(parsed, "MOST_POINTS", 1)
+    assert "in parts" in add("r", [fixed_row(4), fixed_row(8)], code=2).stderr
+
+
+def test_a_long_original_is_compressed_and_its_requests_are_still_read(add, archive, cli, monkeypatch):
+    monkeypatch.setattr(parsed, "_LARGEST_PLAIN", 10)
+    add("r", client_json(), *(f"--set={fact}" for fact in EVERYTHING.split()))
+    assert archive.attempts("r")[0].sources[0].stored_as.endswith(".json.gz")
+    assert len(requests_of(archive, archive.run("r").points[0])) == 4
+    cli("archive", "verify")

@@ -34,6 +34,7 @@ def variant(name, loads=(4, 8, 16), **changes):
         ({"image": "docker.io/a/b:1"}, {"image": "a/b:1"}, [None, None]),
         ({"image": "a/b:1"}, {}, [None, None]),
         ({"trial": 1, "port": 1, "seed": 1, "start_time": "9"}, {"trial": 2, "port": 2, "seed": 2}, [None, None]),
+        ({"run_number": 0, "ttfts": [1], "burstiness": 1}, {"run_number": 1, "ttfts": [2]}, [None, None]),
         ({"a_new_figure": 1.234567}, {"a_new_figure": 1.345678}, [None, None]),
     ],
 )

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from sweepscope.support.json_rows import Row, section, storable
+from sweepscope.support.values import as_number
 
 _NOT_A_SETTING = re.compile(
     "|".join(
@@ -13,6 +14,7 @@ _NOT_A_SETTING = re.compile(
             # What it measured.
             r"duration|completed|failed|rtfx|max_concurrent_requests|max_output_tokens_per_s|errors?|benchmark_.*",
             r"(total|mean|median|std|peak|avg|p\d+|spec_decode)_.*|.*(_ms|throughput|goodput:?|hit_rate)",
+            r"input_lens|output_lens|ttfts|itls|latencies|start_times|generated_texts",
             # What tells one repeat from the next.
             r"(.*_)?(date|time|timestamp|unix|uuid|hostname)|(run|job|slurm_job|request|trace)_?(id|name|number)",
             r"(run|rep|repeat|repetition|trial|iter|iteration|attempt|round)(_?(no|num|number|id|idx|index))?|id|node",
@@ -36,7 +38,7 @@ def added_keys(row: Row, folder: str) -> dict[str, Any]:
     added = {
         key: value
         for key, value in spelt.items()
-        if (_is_typed(value) or key in appended) and not _NOT_A_SETTING.fullmatch(key) and value != _DEFAULTS.get(key)
+        if (_is_typed(value) or key in appended) and not _NOT_A_SETTING.fullmatch(key) and not _is_default(key, value)
     }
     return storable(added)
 
@@ -44,6 +46,10 @@ def added_keys(row: Row, folder: str) -> dict[str, Any]:
 def _swept(folder: str) -> dict[str, str]:
     """Reads a folder such as `SERVE--max_num_seqs=64-BENCH--random_input_len=128`."""
     return {key: value for part in _SWEEP_FOLDER.split(folder)[1:] for key, value in _SWEPT.findall(part)}
+
+
+def _is_default(key: str, value: Any) -> bool:
+    return value is None or (key in _DEFAULTS and as_number(value) == _DEFAULTS[key])
 
 
 def _is_typed(value: Any) -> bool:
