@@ -19,7 +19,6 @@ QUESTIONS = {
     "runs": ("runs", 5),
     "points --official --frontier": ("points --official --frontier", 5),
     "points of one model, whole archive": ("points --model dsr1 --format csv", 1),
-    "site": ("site {}/site", 1),
 }
 
 

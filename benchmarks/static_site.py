@@ -1,14 +1,20 @@
-"""The static site for 50,000 points, against a bare Plotly page: python -m benchmarks.static_site"""
+"""The site's build, rebuild and first chart: python -m benchmarks.static_site [RUNS]
 
+It builds the site for RUNS runs, by default 200, and for ten times as many.
+"""
+
+import json
+import sys
 import tempfile
+from datetime import timedelta
 from pathlib import Path
 from statistics import median
 
 import plotly.graph_objects as go
 
 from benchmarks.app_driving import chromium, first_chart_seconds
-from benchmarks.measuring import sweepscope
-from benchmarks.synthetic import build_archive, run_id
+from benchmarks.measuring import Cost, sweepscope
+from benchmarks.synthetic import FIRST_DAY, build_archive, rows, run_id
 from sweepscope.publish.viewer.address import RUNS as OVERLAY
 from sweepscope.support.terminal import aligned
 
@@ -16,30 +22,54 @@ RUNS, POINTS_PER_RUN = 200, 250
 REPEATS = 7
 
 
-def measure(folder: Path) -> list[list[str]]:
-    archive, site = build_archive(folder / "archive", RUNS, POINTS_PER_RUN), folder / "site"
-    build = sweepscope("site", site, "--archive", archive.root)
-    megabytes = sum(file.stat().st_size for file in site.rglob("*")) / 2**20
+def builds(folder: Path, runs: int) -> dict[str, Cost]:
+    """Builds a site, and again after one more official run and one more unofficial one."""
+    archive = ("--archive", build_archive(folder / "archive", runs, POINTS_PER_RUN).root)
+    costs = {"build": sweepscope("site", folder / "site", *archive)}
+    publish = ("--official", "--date", FIRST_DAY + timedelta(runs))
+    for number, kind, flags in ((runs, "official", publish), (runs + 3, "unofficial", ())):
+        (folder / "rows.json").write_text(json.dumps(rows(number, POINTS_PER_RUN)))
+        sweepscope("import", folder / "rows.json", "--run", run_id(number), *flags, *archive)
+        costs[f"rebuild after an {kind} run"] = sweepscope("site", folder / "site", *archive)
+    return costs
+
+
+def build_table(folder: Path, runs: int, costs: dict[str, Cost]) -> str:
+    size = sum(file.stat().st_size for file in (folder / "site").rglob("*")) / 2**20
+    lines = [
+        [name, f"{seconds:.1f} s", f"{cpu:.1f} s", f"{seconds / costs['build'].seconds:.1%}", f"{megabytes:.0f} MB"]
+        for name, (seconds, megabytes, cpu) in costs.items()
+    ]
+    return aligned([f"{runs:,} runs, {size:,.0f} MB", "time", "CPU", "of a build", "memory"], lines, range(1, 5))
+
+
+def first_chart_table(folder: Path, unofficial_run: str) -> str:
     go.Figure(go.Scatter(x=[1, 2, 3], y=[3, 1, 2])).write_html(folder / "bare.html", include_plotlyjs="directory")
+    chart = (folder / "site/inference/index.html").as_uri()
     pages = {
         "bare one-trace Plotly page": (folder / "bare.html").as_uri(),
-        "first chart": (site / "index.html").as_uri(),
-        "first chart of a run's link": f"{(site / 'inference' / 'index.html').as_uri()}?{OVERLAY}={run_id(RUNS - 1)}",
+        "first page": chart,
+        "a run's link": f"{chart}?{OVERLAY}={unofficial_run}",
     }
     with chromium() as browser:
         # In turns, so that a busy moment slows every page alike.
         rounds = [[first_chart_seconds(browser, address) for address in pages.values()] for _ in range(REPEATS)]
     seconds = [median(times) for times in zip(*rounds, strict=True)]
-    return [
-        ["build", f"{build.seconds:.1f} s", f"{build.megabytes:.0f} MB of memory, {megabytes:.0f} MB of files"],
-        *([name, f"{one:.2f} s", f"{one / seconds[0]:.2f}x"] for name, one in zip(pages, seconds, strict=True)),
-    ]
+    lines = [[name, f"{one:.2f} s", f"{one / seconds[0]:.2f}x"] for name, one in zip(pages, seconds, strict=True)]
+    return aligned(["first chart", "time", ""], lines, (1,))
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        print(aligned([f"site, {RUNS * POINTS_PER_RUN:,} points", "time", ""], measure(Path(folder)), (1,)))
+def main(runs: int) -> None:
+    full = []
+    for count in (runs, 10 * runs):
+        with tempfile.TemporaryDirectory() as name:
+            costs = builds(Path(name), count)
+            full.append(costs["build"])
+            print(build_table(Path(name), count, costs), flush=True)
+            print(first_chart_table(Path(name), run_id(count - 1)), end="\n\n", flush=True)
+    small, large = full
+    print(f"growth: {large.seconds / small.seconds:.1f} in time, {large.cpu_seconds / small.cpu_seconds:.1f} in CPU")
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else RUNS)

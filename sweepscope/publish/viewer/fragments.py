@@ -1,9 +1,11 @@
 """The pieces of HTML that need no selecting. Jinja escapes everything that users wrote."""
 
 from collections.abc import Sequence
+from html import escape
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from sweepscope.archive.ledger import Ledger
 from sweepscope.publish.text import numbers, review_words
@@ -17,6 +19,16 @@ from sweepscope.review.comparison import Comparison
 from sweepscope.review.review import Review
 from sweepscope.support.terminal import plural
 
+
+def table_html(table: review_words.Table) -> Markup:
+    """Renders a table. A site holds millions of cells, so this is no template and leaves out the optional end tags."""
+    classes = [" class=ss-number" if column in table.numeric else "" for column in range(len(table.headings))]
+    head = "".join(f"<th scope=col{kind}>{escape(text)}" for kind, text in zip(classes, table.headings, strict=True))
+    rows = ("".join(f"<td{kind}>{escape(text)}" for kind, text in zip(classes, row, strict=True)) for row in table.rows)
+    body = "".join(f"<tr>{row}" for row in rows).replace(" -&gt; ", " → ")
+    return Markup(f"<table class=ss-table><thead><tr>{head}<tbody>{body}</table>")
+
+
 TEMPLATES = Environment(
     loader=PackageLoader(__package__),
     autoescape=True,
@@ -26,6 +38,7 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.globals |= {"words": review_words, "facts": run_facts, "plural": plural, "web_link": web_link}
+TEMPLATES.globals["table_html"] = table_html
 TEMPLATES.filters["change"] = numbers.change
 _MOST_BASELINES_NAMED = 2
 

@@ -33,7 +33,7 @@ def packed_line(series: Series) -> Data:
         "run": series.run,
         "date": series.date,
         "official": series.official,
-        "credit": _INFERENCEX_CREDIT if any(point.response for point in points) else None,
+        "credit": _INFERENCEX_CREDIT if any(map(_is_from_inferencex, points)) else None,
         "tags": tags_of(curve, (point.deployment.gpus for point in points)),
         "cells": [series.official, curve.model, curve.scenario, *setup],
         "failedGpus": [point.deployment.gpus for point in series.failed],
@@ -69,6 +69,10 @@ def _packed_point(point: Point, series: Series) -> Data:
         "caveat": "" if point.status == "ok" else status,
         "cells": cells,
     }
+
+
+def _is_from_inferencex(point: Point) -> bool:
+    return bool(point.response) or "github.com/semianalysisai/" in (point.url or "").lower()
 
 
 def curve_id(curve: Curve) -> str:

@@ -60,9 +60,9 @@ def _comparison(comparison: Comparison) -> Data:
             "before": point_id(pair.before),
             "after": point_id(pair.after),
             "label": for_hardware(pair.after.label, [curve]),
-            "at": across.value(pair.before),
-            "throughput": pair.change("throughput"),
-            "interactivity": pair.change("interactivity"),
+            "at": _rounded(across.value(pair.before)),
+            "throughput": _rounded(pair.change("throughput")),
+            "interactivity": _rounded(pair.change("interactivity")),
         }
         for pair in comparison.pairs
     ]
@@ -77,3 +77,8 @@ def _comparison(comparison: Comparison) -> Data:
         "pairs": pairs,
         "estimate": comparison.estimate.changes if comparison.estimated and comparison.estimate else [],
     }
+
+
+def _rounded(value: float | None) -> float | None:
+    """Keeps the digits that a plot can show."""
+    return value and round(value, 7)

@@ -13,7 +13,8 @@ const PLOTLY_CONFIG = {
 };
 const SLIDE = { width: 1200, height: 675 };
 const SLIDE_THEME = { paper: "#ffffff", ink: "#22252b", family: "Helvetica, Arial, sans-serif", size: 15 };
-const SLIDE_MARGIN = { l: 80, r: 40, t: 118, b: 70 };
+const SLIDE_MARGIN = { l: 110, r: 40, t: 100, b: 70 };
+const SUBTITLE_ROW = { height: 18, pattern: /\S.{0,155}(?=\s|$)|\S+/g };
 const NEAR = [0, -3, 3, -6, 6]; // pixels from the pointer at which a line counts as pointed at
 
 /** Copies a figure, since Plotly writes into it, with a theme. @param {Figure} figure @param {typeof SLIDE_THEME} theme @returns {Figure} */
@@ -110,15 +111,18 @@ function lift(target, lifted) {
  * @param {Chart} chart @param {Record<string, any>} [shown] the layout on the page, whose zoom is kept
  */
 export function slide({ figure, height: least, heading }, shown) {
-  const { data, layout } = figure({ width: SLIDE.width - 80, height: SLIDE.height - 130 });
+  const { data, layout } = figure({ width: SLIDE.width - 80, height: SLIDE.height - 140 });
   const entries = layout.legend.orientation === "h" ? 0 : data.filter((one) => one.showlegend).length;
-  const height = Math.max(SLIDE.height, least + 130, 22 * entries + SLIDE_MARGIN.t + SLIDE_MARGIN.b);
-  const rows = [heading?.subtitle ?? "", heading?.credits.join(" ").trim() ?? ""].filter(Boolean).map(plotlyText);
+  const texts = [heading?.subtitle ?? "", heading?.credits.join(" ") ?? ""];
+  const rows = texts.flatMap((text) => text.match(SUBTITLE_ROW.pattern) ?? []).map(plotlyText);
+  const margin = { ...SLIDE_MARGIN, t: SLIDE_MARGIN.t + SUBTITLE_ROW.height * rows.length };
+  const height = Math.max(SLIDE.height, least + 130, 22 * entries + margin.t + margin.b);
   const subtitle = { text: rows.join("<br>"), font: { size: 13 } };
   const place = { xref: "container", x: 0.02, yref: "container", y: 1 - 32 / height, yanchor: "top" };
   const title = { text: plotlyText(heading?.title ?? ""), font: { size: 22, weight: 600 }, subtitle, ...place };
   const zoomed = (/** @type {string} */ name) => ({ ...layout[name], ...(shown && { range: shown[name].range }) });
-  const sized = { ...layout, title, width: SLIDE.width, height, margin: SLIDE_MARGIN };
+  const legend = entries ? layout.legend : { ...layout.legend, x: 0.02, y: 0.015 };
+  const sized = { ...layout, title, legend, width: SLIDE.width, height, margin };
   return themed({ data, layout: { ...sized, xaxis: zoomed("xaxis"), yaxis: zoomed("yaxis") } }, SLIDE_THEME);
 }
 

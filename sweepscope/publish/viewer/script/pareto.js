@@ -1,6 +1,6 @@
 // The Pareto chart. A run is in colour and its baseline in grey; elsewhere colour tells hardware or curves apart.
 
-import { neighbours, rounded, sortedBy, unique } from "./collections.js";
+import { listed, neighbours, rounded, sortedBy, unique } from "./collections.js";
 import { Canvas } from "./geometry.js";
 import { titleOf, worded } from "./metrics.js";
 import { isOnFrontier, MOST_LINES } from "./plot.js";
@@ -36,19 +36,26 @@ const TICKS_INSIDE = { ticklabelposition: "inside top", ticklabelstandoff: 0, ti
 
 /** @param {Context} context @param {Plot} plot @param {string} subtitle @returns {Chart} */
 export function paretoChart({ catalogue, choices }, plot, subtitle = "") {
-  const dates = plot.cast.flatMap(({ line }) => line.date ?? []).sort();
-  const period = dates.length ? `Results of ${unique([dates[0], dates.at(-1)]).join(" to ")}.` : "";
   const lead = subtitle || (plot.isOverview ? "The best measured frontier of each hardware" : "");
   return {
     height: 500,
     figure: (size) => paretoFigure(plot, size, catalogue.columns.point),
-    heading: { title: choices.title(), subtitle: lead, credits: [period, ...plot.credits] },
+    heading: { title: choices.title(), subtitle: lead, credits: [origin(plot.cast), ...plot.credits] },
     opens(trace, point = "") {
       const drawn = plot.drawn.find(({ name }) => plotlyText(name) === trace);
       if (plot.isOverview && drawn) return choices.after({ hardware: drawn.line.tags.hardware[0], point });
       return point ? choices.after({ point }) : undefined;
     },
   };
+}
+
+/** Says which runs the lines are from, and of what dates. @param {Cast[]} cast */
+function origin(cast) {
+  const undatedFirst = sortedBy(cast, ({ line }) => line.date ?? "");
+  const runs = unique(undatedFirst.map(({ line }) => (line.date ? line.run : `${line.run} (undated)`)));
+  const dates = cast.flatMap(({ line }) => line.date ?? []).sort();
+  const period = dates.length ? `, ${unique([dates[0], dates.at(-1)]).join(" to ")}` : "";
+  return `Source: ${listed(runs, 4)}${period}. Drawn by Sweepscope.`;
 }
 
 /** Says how to read the chart. @param {Plot} plot */

@@ -121,7 +121,8 @@ export async function reviewRuns(context, overlay) {
     cards.push(paragraph("caption", remark));
   }
   const details = () => verdicts.map((verdict) => fragment((together ? verdict.card : "") + verdict.details));
-  return { judgements, cards, details, headline: leading.map((verdict) => verdict.said[0][1]).join(". ") };
+  const pressing = leading.flatMap((verdict) => verdict.said.filter(([tone], index) => index === 0 || tone === "bad"));
+  return { judgements, cards, details, headline: pressing.map(([, text]) => text).join(". ") };
 }
 
 /** @param {Choices} choices @param {Verdict[]} verdicts */
