@@ -24,6 +24,7 @@ RESTORE = "restore it from git"
 EDITED = "changed since it was archived"
 _VERSION = re.compile(rb'"format_version":\s*(\d{1,9})')
 _CONFLICT_MARKER = re.compile(rb"^(<{7}|={7}|>{7}|\|{7})", re.MULTILINE)
+_ORIGINAL = re.compile(r"originals/[^/\\.][^/\\]*")
 _UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)
 
 
@@ -68,6 +69,8 @@ def read_attempt(folder: Path) -> Attempt:
             repair = "two branches used one run id: keep one side, and add the other with `archive merge DIR --prefix`"
             raise DamageError(path, "a git conflict", repair, _line_at(content, marker.start())) from None
         raise DamageError(path, str(error), line=_line_at(content, int(offset[1])) if offset else None) from None
+    if stray := [one.stored_as for one in attempt.sources if one.stored_as and not _ORIGINAL.fullmatch(one.stored_as)]:
+        raise DamageError(path, f"{stray[0]!r} is not a file in originals/")
     # A run's folder may have been renamed, and the ledger and links go by the folder.
     return replace(attempt, run=folder.parent.name, attempt=int(folder.name))
 

@@ -124,13 +124,11 @@ class _Verifier:
         if (archive.root / CUT_LINES).exists():
             repair = "repeat the command that wrote it or restore the line from git, then delete this file"
             self._report(archive.root / CUT_LINES, "it holds the remains of a ledger line that was cut short", repair)
-        lost = {name for name in names_in(archive.root / RECORDED) if name[0] != "."} - set(
-            map(mark_of, ledger.entries)
-        )
-        for mark in sorted(lost)[: -1 if cut_line else None]:
-            self._report(
-                path, f"it has lost the line {mark}", f"{RESTORE}; or, to do without, delete {RECORDED}/{mark}"
-            )
+        marks = {name for name in names_in(archive.root / RECORDED) if not name.startswith(".")}
+        lost = sorted(marks - set(map(mark_of, ledger.entries)))
+        for mark in lost[:-1] if cut_line else lost:  # the cut line is reported already
+            repair = f"{RESTORE}; or, to do without it, delete {RECORDED}/{mark}"
+            self._report(path, f"it has lost the line {mark}", repair)
         for entry in ledger.live:
             with self._collecting():
                 self._entry(entry)

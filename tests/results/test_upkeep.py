@@ -44,6 +44,7 @@ DAMAGE = {
     "original": (edit("runs/A/1/originals/rows1.json", lambda text: text + " "), "rows1.json: changed"),
     "no original": (lambda root: (root / "runs/A/1/originals/rows1.json").unlink(), "rows1.json: missing"),
     "no provenance": (lambda root: (root / "runs/A/1/run.json").unlink(), "run.json: missing"),
+    "stray original": (edit("runs/A/1/run.json", lambda text: text.replace("originals/", "../")), "not a file in"),
     "no run": (lambda root: shutil.rmtree(root / "runs/A"), "the ledger makes it official"),
     "cut line": (edit("ledger.jsonl", lambda text: text[:-40]), "ledger.jsonl:3: the line is cut"),
     "lost line": (edit("ledger.jsonl", lambda text: text[: text.rindex('{"format')]), "other-publish"),
