@@ -94,3 +94,16 @@ def test_the_writer_scrubs_what_a_caller_did_not(cli, archive, stored_text):
     cli("promote", "r", "--reason", "DB_PASSWORD=FAKE")
     assert [receipt.added for receipt in receipts] == [True, False]
     assert "FAKE" not in stored_text()
+
+
+def test_a_jobs_log_reaches_the_site_only_if_the_settings_ask(cli, archive, tmp_path):
+    job = Job("j", "FAILED", message="FAILED: the client ended\nThe end of client.log:\n  private words")
+    archive_all(archive, [Submission(read({"a.json": fixed_row()}), "r", Provenance(jobs=(job,)))])
+
+    def is_published():
+        cli("site", tmp_path / "site")
+        return any(b"private words" in path.read_bytes() for path in (tmp_path / "site").rglob("*.*") if path.is_file())
+
+    assert not is_published()
+    (archive.root / "settings.toml").write_text("publish_logs = true\n")
+    assert is_published()
