@@ -48,12 +48,12 @@ def read_entries(path: Path) -> list[Entry]:
 
 def split_cut_line(content: bytes) -> tuple[bytes, bytes]:
     """Splits a ledger into its whole lines and the remains of a last one."""
-    whole, newline, rest = content.rpartition(b"\n")
+    start = content.rfind(b"\n") + 1
     try:
-        if rest.strip():
-            msgspec.json.decode(rest)
+        if content[start:].strip():
+            msgspec.json.decode(content[start:])
     except _UNREADABLE:
-        return whole + newline, rest
+        return content[:start], content[start:]
     return content, b""
 
 

@@ -7,18 +7,17 @@ from datetime import datetime
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from sweepscope.archive.entries import Entry, PublishedCurve
-from sweepscope.records.model import Curve
+from sweepscope.records.model import Curve, Record
 from sweepscope.records.relabelling import Relabelling
 from sweepscope.records.runs import Run
 
 
-class Publication(NamedTuple):
+class Publication(Record, frozen=True):
     edition: PublishedCurve
     entry: Entry
     position: int  # of the entry, in the order of recording

@@ -96,8 +96,9 @@ def publication_warnings(ledger: Ledger, entries: Sequence[Entry]) -> Iterator[s
     curves = {edition.curve for entry in entries for edition in entry.curves}
     chains = (ledger.current(curve) for curve in sorted(curves))
     outranking = [chain[0] for chain in chains if chain and not any(one.entry.run in runs for one in chain)]
-    for edition, entry, _ in outranking[:_CURVES_NAMED]:
-        yield f"{edition.curve.title} stays as run {entry.run} published it, at the later date {edition.date}"
+    for later in outranking[:_CURVES_NAMED]:
+        curve, date = later.edition.curve, later.edition.date
+        yield f"{curve.title} stays as run {later.entry.run} published it, at the later date {date}"
     if (more := len(outranking) - _CURVES_NAMED) > 0:
         yield f"later publications also stand for {plural(more, 'more curve')}"
 
