@@ -56,7 +56,7 @@ def check(path: Path) -> Run:
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, path_type=Path))
-@click.argument("recipe", type=click.Path(exists=True, path_type=Path), default=Path("recipes/sglang/agentic.yaml"))
+@click.argument("recipe", type=click.Path(exists=True, path_type=Path), default=Path("recipes/vllm/disaggregated.yaml"))
 @click.option("--repeats", default=5, show_default=True)
 def main(folder: Path, recipe: Path, repeats: int) -> None:
     with tempfile.TemporaryDirectory() as bytecode:

@@ -49,7 +49,17 @@ def dry_run(plan: Plan, run_id: str) -> Iterator[str]:
     for number, job in runnable:
         text = Privacy(plan, job).without_secrets(_submission(job, number, run_id))
         yield printable(f"==> {job.name} ({job.backend}, {job.origin})\n{text.rstrip()}\n")
-    headings = ["Job", "Backend", "Nodes", "GPUs", "Minutes", "GPU hours", "Concurrencies"]
+    headings = [
+        "Job",
+        "Backend",
+        "Nodes",
+        "GPUs",
+        "Minutes",
+        "GPU hours",
+        "Workers x GPUs",
+        "Acceptance",
+        "Concurrencies",
+    ]
     yield aligned(headings, (_plan_row(job) for _, job in runnable), right=range(2, 6))
     yield from map(printable, rows_without_recipes(plan))
     yield f"\n{plan_summary(plan)}. Nothing was submitted."
@@ -61,14 +71,16 @@ def _submission(job: JobPlan, number: int, run_id: str) -> str:
         return script_of(job, f"{run_id}.{tag}", tag)
     variables = for_runner(job.environment, f"{run_id}.{tag}", tag)
     lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
-    return "\n".join([*lines, shlex.join(apply_command(Path(slug(number, job.name)))), f"# {RECIPE}:", job.recipe])
+    lines.append(shlex.join(apply_command(Path(slug(number, job.name)), job)))
+    return "\n".join([*lines, *(f"# {name}:\n{text}" for name, text in {**job.files, RECIPE: job.recipe}.items())])
 
 
 def _plan_row(job: JobPlan) -> list[str]:
     hours, planned = _gpu_hours(job), job.planned
     limits = [str(job.seconds // 60) if job.seconds else "unlimited", "unlimited" if hours is None else _number(hours)]
-    load = [*map(str, planned.concurrencies), *["evals"] * planned.evals]
-    return [job.name, str(job.backend), str(job.nodes), str(job.gpus), *limits, " ".join(load) or "not stated"]
+    loads = " ".join([*map(str, planned.concurrencies), "evals" if planned.evals else ""]).strip() or "not stated"
+    acceptance = f"{job.acceptance_length:g}" if job.acceptance_length else "-"
+    return [job.name, str(job.backend), str(job.nodes), str(job.gpus), *limits, job.workers, acceptance, loads]
 
 
 def _gpu_hours(job: JobPlan) -> float | None:

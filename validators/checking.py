@@ -10,10 +10,7 @@ from pathlib import Path
 from sweepscope.config.checkout import Workspace
 from sweepscope.config.files import is_folder
 from sweepscope.config.history import Revision
-from sweepscope.config.master import Row
-from sweepscope.config.recipe import Recipe
 from sweepscope.support.errors import InputError
-from validators.context import Context
 from validators.finding import Finding, Severity
 from validators.ignoring import is_ignored, with_comment_hint
 from validators.inspection import Inspection
@@ -57,37 +54,6 @@ def check_paths(paths: Sequence[str], rules: Iterable[Rule] | None = None, since
     return report
 
 
-def preflight(recipes: Sequence[Recipe]) -> Report:
-    """Check exactly these jobs, as `load_recipes` or `bind` gave them, and the master rows they are bound to.
-
-    Exclusions do not apply, since an experiment costs the same GPU hours as any other job.
-    Refuse to launch if `report.reaches(Severity.ERROR)`. `validators.output.text.render(report)` shows it.
-    """
-    report, workspace = Report(), Workspace()
-    by_settings: dict[Settings, list[Recipe]] = defaultdict(list)
-    documents = Counter(recipe.variant.document for recipe in recipes)
-    settings_of = {document: settings_for(document.path) for document in documents}
-    for recipe in recipes:
-        by_settings[settings_of[recipe.variant.document]].append(recipe)
-    for settings, group in by_settings.items():
-        inspection, alone = Inspection(all_rules().values(), settings), Context(settings.range_ratio)
-        for document in dict.fromkeys(recipe.variant.document for recipe in group):
-            inspection.visit(document, alone)
-        rows: dict[Row | None, list[Recipe]] = defaultdict(list)
-        for recipe in group:
-            rows[recipe.row].append(recipe)
-        for row, bound in rows.items():
-            context = replace(alone, checkout=workspace.checkout_of_master(row.entry.document)) if row else alone
-            for recipe in bound:
-                inspection.visit_recipe(recipe, context, documents[recipe.variant.document])
-            if row:
-                inspection.visit(row.entry, context, row.entry.key)
-                inspection.visit_row(row, bound, context)
-        report.add(inspection.findings)
-    report.files = len(documents)
-    return report
-
-
 def _refuse_barren(scopes: list[Scope], paths: int) -> None:
     """An unrelated file among others is passed over, so that `configs/*.yaml` works."""
     barren = [target for scope in scopes for target in scope.barren]
@@ -120,7 +86,8 @@ def _introduced(scope: Scope, rules: list[Rule], ref: str) -> list[Finding]:
         if not target.path.is_relative_to(revision.top):
             raise InputError(f"--since covers one git repository, and {target.path} is outside {revision.top}")
     with tempfile.TemporaryDirectory() as folder:
-        past, workspace = Path(folder).resolve(), Workspace()
+        past = Path(folder).resolve()
+        workspace = Workspace(past / revision.former_name(Path.cwd()))
         revision.export(past)
         inspection = Inspection(rules, scope.settings)
         inspection.visit_scope(scope, lambda now: workspace.checkout_at(past / revision.former_name(now.root)))

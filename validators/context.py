@@ -1,6 +1,7 @@
 """What a rule may consult besides its subject."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,6 +25,11 @@ class Context:
     range_ratio: float
     checkout: Checkout | None = None
     before: Checkout | None = None  # with --since, the checkout before the change
+    own_keys: tuple[str, ...] = ()
+
+    def is_own_key(self, key: str) -> bool:
+        """Tells whether the project's settings name `key` as one of the team's own."""
+        return any(fnmatchcase(key, pattern) for pattern in self.own_keys)
 
     @cached_property
     def _launch_scripts(self) -> LaunchScripts | None:

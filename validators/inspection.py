@@ -32,6 +32,9 @@ class Inspection:
                 for subject, hook in rule.hooks:
                     self._hooks[subject].append((rule, hook))
 
+    def context(self, checkout: Checkout | None = None, before: Checkout | None = None) -> Context:
+        return Context(self.settings.range_ratio, checkout, before, self.settings.own_keys)
+
     def visit(self, subject: object, context: Context, label: str = "", variants: int = 0) -> None:
         for rule, hook in self._hooks[ConfigError if isinstance(subject, ConfigError) else type(subject)]:
             try:
@@ -54,7 +57,7 @@ class Inspection:
 
     def visit_scope(self, scope: Scope, former: Callable[[Checkout], Checkout | None] = lambda _: None) -> None:
         for checkout, documents in _by_checkout(scope).items():
-            context = Context(self.settings.range_ratio, checkout, checkout and former(checkout))
+            context = self.context(checkout, checkout and former(checkout))
             bound = self._visit_checkout(scope, checkout, documents, context) if checkout else {}
             for document in documents:
                 self.visit(document, context)

@@ -1,20 +1,18 @@
-"""Project settings: `[check]` in `sweepscope.toml`, or `[tool.sweepscope.check]` in `pyproject.toml`."""
+"""What a project's settings ask of the checker."""
 
-import tomllib
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from sweepscope.config.files import is_file
+from sweepscope.catalog.scenarios import PUBLISHED_RANGE_RATIO
+from sweepscope.config.project import settings_table
 from sweepscope.support.errors import InputError
 from sweepscope.support.spelling import did_you_mean
 from validators.finding import Severity
 from validators.rule import rule_named
 
-_OWN_FILE = "sweepscope.toml"
-_TABLES = {_OWN_FILE: ("check",), "pyproject.toml": ("tool", "sweepscope", "check")}
-_KEYS = ("severity", "exclude", "range-ratio")
+_KEYS = ("severity", "exclude", "range-ratio", "own-keys")
 _OFF = "off"
 
 
@@ -23,7 +21,8 @@ class Settings:
     folder: Path | None = None
     severities: dict[str, Severity | None] = field(default_factory=dict, hash=False)  # None turns a rule off
     exclude: tuple[str, ...] = ()
-    range_ratio: float = 0.8
+    range_ratio: float = PUBLISHED_RANGE_RATIO
+    own_keys: tuple[str, ...] = ()  # patterns for keys and values that a team or its forks have added
 
     def excludes(self, path: Path) -> bool:
         """A pattern matches a file or a folder above it: by path from the settings file, or by bare name."""
@@ -36,43 +35,38 @@ class Settings:
 
 
 def settings_for(path: Path) -> Settings:
-    """From the nearest file at or above `path` that has the table."""
-    for folder in (path, *path.parents):
-        for name, keys in _TABLES.items():
-            if is_file(folder / name) and (table := _table(folder / name, keys)) is not None:
-                try:
-                    return _settings(folder, table)
-                except InputError as error:
-                    raise InputError(f"{folder / name}: {error}") from None
-    return Settings()
-
-
-def _table(path: Path, keys: tuple[str, ...]) -> Any:
+    """Reads the settings that apply at `path`."""
+    table = settings_table(path)
+    if table is None:
+        return Settings()
+    range_ratio = table.range_ratio
     try:
-        table: Any = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
-    if path.name == _OWN_FILE and (strangers := table.keys() - {"check"}):
-        raise InputError(f"{path}: `{min(strangers)}` is outside the table `[check]`, where all settings go")
-    for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
-    return table
+        return _settings(table.file.parent, table.values, range_ratio)
+    except InputError as error:
+        raise InputError(f"{table.file}: {error}") from None
 
 
-def _settings(folder: Path, table: Any) -> Settings:
-    if not isinstance(table, dict):
-        raise InputError("`check` must be a table")
-    for key in table.keys() - set(_KEYS):
-        raise InputError(f"unknown setting `{key}`. {did_you_mean(key, _KEYS) or 'Known: ' + ', '.join(_KEYS)}")
-    exclude, ratio, severities = table.get("exclude", []), table.get("range-ratio", 0.8), table.get("severity", {})
-    if not isinstance(exclude, list) or not all(isinstance(pattern, str) for pattern in exclude):
-        raise InputError('`exclude` must be a list of patterns, such as ["experiments/*"]')
-    if type(ratio) not in (int, float) or not 0 <= ratio <= 1:
-        raise InputError("`range-ratio` must be a number from 0 to 1")
+def _settings(folder: Path, table: dict[str, Any], range_ratio: float) -> Settings:
+    if unknown := sorted(table.keys() - set(_KEYS)):
+        hint = did_you_mean(unknown[0], _KEYS) or f"Known: {', '.join(_KEYS)}"
+        raise InputError(f"unknown setting `{unknown[0]}`. {hint}")
+    severities = table.get("severity", {})
     if not isinstance(severities, dict):
         raise InputError('`severity` must be a table, such as {graph-coverage = "error"}')
-    by_rule = {rule_named(name).name: _severity(name, level) for name, level in severities.items()}
-    return Settings(folder, by_rule, tuple(exclude), float(ratio))
+    return Settings(
+        folder,
+        {rule_named(name).name: _severity(name, level) for name, level in severities.items()},
+        _patterns(table, "exclude", "experiments/*"),
+        range_ratio,
+        _patterns(table, "own-keys", "owner"),
+    )
+
+
+def _patterns(table: dict[str, Any], key: str, example: str) -> tuple[str, ...]:
+    patterns = table.get(key, [])
+    if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
+        raise InputError(f'`{key}` must be a list of patterns, such as ["{example}"]')
+    return tuple(patterns)
 
 
 def _severity(rule: str, level: Any) -> Severity | None:

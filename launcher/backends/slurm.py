@@ -33,7 +33,7 @@ class Slurm:
         path = submitted.folder.path
         log = str(path / JOB_LOG).replace("%", "%%")
         command = ["sbatch", "--parsable", f"--job-name={submitted.key}", f"--output={log}", "--open-mode=append"]
-        environment = inherited(on_this_host=False, in_container=job.image is not None)
+        environment = inherited(on_this_host=False, in_container="image" in job.planned.facts)
         return self._hand_over(submitted, [*command, "--export=ALL", str(path / SCRIPT), str(path)], environment, plan)
 
     def identify(self, submitted: SubmittedJob) -> str | None:

@@ -12,14 +12,14 @@ from launcher.plan.model import JobPlan, Plan
 from launcher.script.environment import for_runner, inherited
 from launcher.state.folder import ANSWER, RECIPE, JobFolder
 from launcher.state.journal import SubmittedJob
+from sweepscope.config.checkout import PROFILE_FILE
 
-PROFILE_FILE = "srtslurm.yaml"
 _OUTPUTS = "outputs"
 
 
-def apply_command(folder: Path) -> list[str]:
-    """With one resolved variant a call. Given several, srtctl stays silent on those it submitted before one failed."""
-    return ["srtctl", "apply", "-f", str(folder / RECIPE), "-o", str(folder / _OUTPUTS), "--json"]
+def apply_command(folder: Path, job: JobPlan) -> list[str]:
+    """Submits one resolved variant. Given several, srtctl stays silent on those it submitted before one failed."""
+    return ["srtctl", "apply", "-f", str(folder / RECIPE), "-o", str(folder / _OUTPUTS), "--json", *job.srtctl_flags]
 
 
 class Srtctl(Slurm):
@@ -30,7 +30,7 @@ class Srtctl(Slurm):
         environment = inherited(on_this_host=False) | for_runner(job.environment, submitted.key, submitted.tag)
         if PROFILE_FILE in job.files:
             environment["SRTSLURM_CONFIG"] = str(folder.path / PROFILE_FILE)
-        return self._hand_over(submitted, apply_command(folder.path), environment, plan)
+        return self._hand_over(submitted, apply_command(folder.path, job), environment, plan)
 
     def identify(self, submitted: SubmittedJob) -> str | None:
         made = (path.name for path in (submitted.folder.path / _OUTPUTS).glob("[0-9]*"))

@@ -1,5 +1,7 @@
 """From an attempt's ended jobs to an attempt in the archive, whatever the state they ended in."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from glob import escape
 from hashlib import sha256
@@ -13,7 +15,6 @@ from launcher.collect import logs
 from launcher.collect.job_results import read_job_results
 from launcher.collect.redaction import Privacy
 from launcher.plan.model import JobPlan, Plan
-from launcher.plan.planning import same_point_groups
 from launcher.script.environment import for_runner
 from launcher.state.folder import COMPLAINT, RECIPE, SCRIPT
 from launcher.state.journal import SKIPPED, Archived, Journal, SubmittedJob
@@ -54,6 +55,7 @@ def archive_attempt(journal: Journal, plan: Plan) -> None:
         whole.points += one.parsed.points
         whole.evals += one.parsed.evals
         whole.left_out += one.parsed.left_out
+        whole.notes += one.parsed.notes
         whole.originals |= one.parsed.originals
     failed = [submitted.number for submitted, one in collected.items() if not one.is_good]
     outcome = f"{len(submissions) - len(failed):,} of {plural(len(submissions), 'job')} succeeded"
@@ -77,7 +79,7 @@ def _standing_rivals(journal: Journal, plan: Plan) -> list[SubmittedJob]:
         for number, submitted in journal.launch.submissions.items()
     }
     standing = []
-    for group in same_point_groups(plan.jobs):
+    for group in _rivals(plan.jobs):
         again = [retried[job.name] for job in group if job.name in retried]
         loads = set[int]().union(*again)
         standing += [
@@ -86,6 +88,15 @@ def _standing_rivals(journal: Journal, plan: Plan) -> list[SubmittedJob]:
             if again and job.name not in retried and (job.planned.evals or loads & set(job.planned.concurrencies))
         ]
     return standing
+
+
+def _rivals(jobs: Sequence[JobPlan]) -> list[list[JobPlan]]:
+    """Groups the jobs that may measure the same points. Only the archive knows which are repeats and which variants."""
+    groups = defaultdict(list)
+    for job in (job for job in jobs if job.backend):
+        facts = job.planned.facts
+        groups[frozenset((key, facts[key]) for key in facts.keys() - {"image", "allocated_gpus"})].append(job)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _tools_of(submissions: list[SubmittedJob]) -> dict[str, str]:
@@ -143,7 +154,8 @@ class _Collector:
         in_workspace = {self._named(f"workspace/{source.path.name}"): source for source in self._left_in_workspace()}
         sources = [self._privacy.source(source, name) for name, source in sorted((own | in_workspace).items())]
         arguments = self._privacy.values(scrub_json(self._job.engine_args))
-        results = read_job_results(sources, planned, arguments, final=in_workspace.keys())
+        settings = self._privacy.values(scrub_json(self._job.settings))
+        results = read_job_results(sources, planned, arguments, settings, final=in_workspace.keys())
         results.left_out += unlisted
         return results
 
@@ -200,7 +212,8 @@ class _Collector:
         lines = [self._privacy.text(headline)]
         if log := logs.most_telling([folder.path / stage.log] if stage else []) or logs.most_telling(output.logs):
             ending = logs.last_lines(self._privacy.text(logs.end_of(log)))
-            lines += [f"The end of {log.name}:", *(f"  {line}" for line in ending)]
+            # Behind a bar, no line of a log can pass for a command to GitHub's runner.
+            lines += [f"The end of {log.name}:", *(f"  | {line}" for line in ending)]
         elif status.id and status.nodes:
             lines.append("It left no log. Can its node write to the work folder?")
         return "\n".join(lines)

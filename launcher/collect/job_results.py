@@ -1,13 +1,14 @@
-"""A job's result files, read in the light of its recipe. A file that does not fit costs only its own points."""
+"""Reads a job's result files in the light of its recipe. A file that does not fit costs only its own points."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from math import prod
 from pathlib import PurePosixPath
 from typing import Any
 
 from msgspec.structs import replace
 
-from sweepscope.ingest.filenames import NamePattern, conventional_facts
+from sweepscope.ingest.filenames import conventional_facts
 from sweepscope.ingest.reading import Hints, IncompleteError, ParsedResults, read_results
 from sweepscope.ingest.sources import TOO_LARGE, Source
 from sweepscope.records.facts import Facts
@@ -21,28 +22,19 @@ _COUNTS = ("gpus", "prefill_gpus", "decode_gpus", "allocated_gpus")
 _DEFAULTS = ("isl", "osl", "range_ratio", "client", "chat_template", "kv_offload")
 
 
-class _Expectation(NamePattern):
-    """Stands where a name pattern would: it yields to a file's content, and never raises."""
-
-    def __init__(self, planned: Planned) -> None:
-        facts = planned.facts
-        self._counts = {key: facts[key] for key in _COUNTS if key in facts}
-        self._defaults = {key: facts[key] for key in _DEFAULTS if key in facts}
-        if len(planned.concurrencies) == 1:
-            self._defaults["concurrency"] = planned.concurrencies[0]
-
-    def facts(self, path: PurePosixPath) -> dict[str, Any]:
-        # srtctl names its files after whole nodes, so a GPU count in a name means little. A length there does.
-        named = conventional_facts(path)
-        return {key: value for key, value in self._defaults.items() if key not in named} | self._counts
-
-
 def read_job_results(
-    sources: Sequence[Source], planned: Planned, engine_args: dict[str, Any] | None, final: Collection[str]
+    sources: Sequence[Source],
+    planned: Planned,
+    engine_args: dict[str, Any] | None,
+    settings: dict[str, Any] | None,
+    final: Collection[str],
 ) -> ParsedResults:
-    """`final` names the files that a client made from its raw output. Their points replace those of the raw files."""
+    """Reads a job's files, and gives each result what the job was planned with.
+
+    `final` names the files that a client made from its raw output. Their points replace those of the raw files.
+    """
     facts = planned.facts
-    hints = Hints({key: facts[key] for key in _DICTATED if key in facts}, [_Expectation(planned)])
+    hints = Hints(_among(facts, _DICTATED), expected=partial(_expected, planned))
     found = _readable(list(sources), hints)
     deployment = deployment_of(facts)
     points, found.points = found.points, []
@@ -53,13 +45,33 @@ def read_job_results(
         elif problem := _contradiction(point, facts, deployment):
             found.left_out.append(LeftOut(str(point.source), f"{point.load}: {problem}", lost=True))
         else:
-            as_planned = _as_planned(point.deployment, deployment)
-            found.points.append(replace(point, deployment=as_planned, engine_args=engine_args or point.engine_args))
-    found.evals = [replace(result, deployment=deployment) for result in found.evals]
+            found.points.append(
+                replace(
+                    point,
+                    job=planned.name,
+                    deployment=_as_planned(point.deployment, deployment),
+                    engine_args=engine_args or point.engine_args,
+                    settings=point.settings if settings is None else (point.settings or {}) | settings,
+                )
+            )
+    found.evals = [replace(result, job=planned.name, deployment=deployment) for result in found.evals]
     if planned.concurrencies and set(planned.concurrencies) <= {point.concurrency for point in found.points}:
         # Profiles and traces outgrow what is read. With every point present, they held no result.
         found.left_out = [replace(item, lost=False) if item.reason == TOO_LARGE else item for item in found.left_out]
     return found
+
+
+def _among(facts: Facts, keys: Iterable[str]) -> dict[str, Any]:
+    return {key: facts[key] for key in keys if key in facts}
+
+
+def _expected(planned: Planned, path: PurePosixPath) -> Facts:
+    """Gives what the plan says of a file, for use where the file's content is silent."""
+    defaults = _among(planned.facts, _DEFAULTS)
+    if len(planned.concurrencies) == 1:
+        defaults["concurrency"] = planned.concurrencies[0]
+    # srtctl names its files after whole nodes, so a GPU count in a name means little. A length there does.
+    return _among(defaults, defaults.keys() - conventional_facts(path).keys()) | _among(planned.facts, _COUNTS)
 
 
 def _readable(sources: list[Source], hints: Hints) -> ParsedResults:

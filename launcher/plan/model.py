@@ -22,11 +22,14 @@ class JobPlan(msgspec.Struct, frozen=True, kw_only=True):
     workspace: str = ""  # the checkout that it belongs to
     recipe: str = ""  # resolved
     engine_args: dict[str, Any] | None = None
+    settings: dict[str, Any] | None = None  # all else that tells it from other jobs at its deployment and loads
     nodes: int = 0
     gpus: int = 0  # that it holds, working or not
     seconds: int | None = None  # None is unlimited
-    image: str | None = None
     environment: dict[str, str] = {}
+    workers: str = ""  # in words
+    acceptance_length: float | None = None  # that is imposed
+    srtctl_flags: list[str] = []
     directives: list[str] = []
     steps: str = ""
     files: dict[str, str] = {}  # written to the job's folder, by name

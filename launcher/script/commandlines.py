@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from launcher.script.environment import as_text
 from sweepscope.config.clients import SA_BENCH
 from sweepscope.config.recipe import Recipe, Worker
 from sweepscope.config.tree import plain
+from sweepscope.jobs.environment import as_text
 
 ENGINE_CONFIG = "engine.yaml"
 ENDPOINT = '"http://$SRT_FRONTEND_HOST:$SRT_FRONTEND_PORT"'

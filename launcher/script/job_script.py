@@ -9,14 +9,14 @@ from shlex import quote
 from typing import Any
 
 from launcher.script.commandlines import ENDPOINT, SRTCTL_CLIENTS, aiperf_command, sa_bench_command, server_command
-from launcher.script.environment import as_text
 from sweepscope.config.recipe import Recipe, Worker
 from sweepscope.jobs.cluster import Cluster, as_flags
+from sweepscope.jobs.completion import CONTAINER_WORKSPACE
+from sweepscope.jobs.environment import as_text
 from sweepscope.jobs.job import Job
 from sweepscope.support.errors import InputError
 
 SUPERVISOR = "supervisor.sh"
-CONTAINER_WORKSPACE = "/infmax-workspace"
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SRTCTL_PORT = 8000
@@ -40,7 +40,6 @@ class Steps:
     job: Job
     recipe: Recipe
     cluster: Cluster
-    workspace: Path  # the checkout that the recipe belongs to
     has_pyxis: bool
     client_timeout: int
 
@@ -91,7 +90,9 @@ class Steps:
     @property
     def _served_name(self) -> str:
         names = self.worker.engine.served_names() if self.worker.engine else None
-        return names.value[0] if names else self.recipe.engine_options.word("served_model_name", self.model)
+        written = self.recipe.data.section("model").word("path")  # a cluster may serve its own copy of a hub model
+        default = written.removeprefix("hf:") if written.startswith("hf:") else self.model
+        return names.value[0] if names else self.recipe.engine_options.word("served_model_name", default)
 
     @property
     def _client_image(self) -> str | None:
@@ -137,7 +138,7 @@ class Steps:
     def _client(self) -> list[str]:
         preamble = self._preamble(self._client_image, self.recipe.workload.env)
         if make := _ONCE_FOR_EACH_LOAD.get(self.recipe.workload.type):
-            versions = ["note_versions aiperf aiperf"] * (make is aiperf_command)
+            versions = ["note_versions aiperf aiperf"] if make is aiperf_command else []
             return [*preamble, "export CONC=$1", *versions, f"exec {make(self.recipe, self.model, self._served_name)}"]
         # srtctl's login shell suits an image. On a host it would throw the user's PATH away.
         shell = "-lc" if self._client_image else "-c"
@@ -146,7 +147,7 @@ class Steps:
     def _evaluation(self) -> list[str]:
         if not (self.job.evals and self._eval_words):
             return []
-        workspace = CONTAINER_WORKSPACE if self._client_image else str(self.workspace)
+        workspace = CONTAINER_WORKSPACE if self._client_image else str(self.job.root)
         words = (word.replace("{infmax_workspace}", workspace) for word in self._eval_words)
         command = " ".join(ENDPOINT.join(map(quote, word.split("{endpoint}"))) for word in words)
         return [*self._preamble(self._client_image, self.recipe.workload.env), f"exec {command}"]
@@ -165,7 +166,7 @@ class Steps:
         if image is None:
             return []
         model = [f"{Path(self.cluster.model).absolute()}:/model"] if self.model == "/model" else []
-        mounts = [f"{Path.cwd()}:/workspace", f"{self.workspace}:{CONTAINER_WORKSPACE}", *model, *self.cluster.mounts]
+        mounts = [f"{Path.cwd()}:/workspace", f"{self.job.root}:{CONTAINER_WORKSPACE}", *model, *self.cluster.mounts]
         if root := self.cluster.srtctl_root:
             mounts += [f"{root}/configs:/configs", f"{root}/src/srtctl/benchmarks/scripts:{SRTCTL_CLIENTS}"]
         if listed := next((mount for mount in mounts if "," in mount), None):

@@ -1,32 +1,29 @@
-# Each row labels the results of the recipe that it names.
+# Each row gives a fragment under benchmarks/ its model, image, workers, GPUs and concurrencies.
+# `sweepscope show KEY` tells what an entry launches.
 qwen3.5-fp8-b200-sglang-disagg:
   image: lmsysorg/sglang:v0.5.18-cu130
   model: Qwen/Qwen3.5-397B-A17B-FP8
   model-prefix: qwen3.5
   precision: fp8
   framework: sglang-disagg
-  runner: cluster:lab
+  runner: cluster:b200-lab
   multinode: true
   disagg: true
   kv-p2p-transfer: nixl
+  srt-recipe-dir: qwen3.5
   scenarios:
     fixed-seq-len:
     - isl: 8192
       osl: 1024
       search-space:
       - conc-list: [8, 32, 128]
-        prefill:
-          num-worker: 1
-          tp: 4
-          ep: 1
-          dp-attn: false
-          additional-settings:
-          - CONFIG_FILE=recipes/sglang/disaggregated.yaml
-        decode:
-          num-worker: 1
-          tp: 8
-          ep: 1
-          dp-attn: false
+        srt-recipe: disaggregated.yaml:override_1p1d
+        prefill: {num-worker: 1, gpus-per-worker: 4, tp: 4, ep: 1, dp-attn: false}
+        decode: {num-worker: 1, gpus-per-worker: 8, tp: 8, ep: 1, dp-attn: false}
+      - conc-list: [256]
+        srt-recipe: disaggregated.yaml:override_2p2d
+        prefill: {num-worker: 2, gpus-per-worker: 4, tp: 4, ep: 1, dp-attn: false}
+        decode: {num-worker: 2, gpus-per-worker: 8, tp: 8, ep: 1, dp-attn: false}
 
 qwen3.5-fp8-b200-sglang-agentic-mtp:
   image: lmsysorg/sglang:v0.5.18-cu130
@@ -34,49 +31,19 @@ qwen3.5-fp8-b200-sglang-agentic-mtp:
   model-prefix: qwen3.5
   precision: fp8
   framework: sglang
-  runner: cluster:lab
-  multinode: true
+  runner: cluster:b200-lab
+  multinode: false
+  srt-recipe-dir: qwen3.5
   scenarios:
     agentic-coding:
     - search-space:
-      - conc-list: [4, 8, 16, 32]
+      # The selector narrows the variants, and each concurrency runs the one that names it.
+      - gpus-per-worker: 4
+        tp: 4
+        kv-offloading: none
         spec-decoding: mtp
-        num-nodes: 1
-        worker:
-          tp: 4
-          ep: 1
-          dp-attn: false
-          additional-settings:
-          - CONFIG_FILE=recipes/sglang/agentic.yaml
-
-dsr1-fp4-b200-dynamo-vllm:
-  image: vllm/vllm-openai:v0.28.0
-  model: nvidia/DeepSeek-R1-0528-NVFP4-v2
-  model-prefix: dsr1
-  precision: fp4
-  framework: dynamo-vllm
-  runner: cluster:lab
-  multinode: true
-  disagg: true
-  kv-p2p-transfer: nixl
-  scenarios:
-    fixed-seq-len:
-    - isl: 8192
-      osl: 1024
-      search-space:
-      - conc-list: [512, 1024, 2048]
-        prefill:
-          num-worker: 2
-          tp: 4
-          ep: 4
-          dp-attn: true
-          additional-settings:
-          - CONFIG_FILE=recipes/vllm/disaggregated.yaml
-        decode:
-          num-worker: 1
-          tp: 8
-          ep: 8
-          dp-attn: true
+        conc-list: [4, 16, 32]
+        srt-recipe: agentic.yaml:*_tp4_*
 
 dsr1-fp4-b200-trt-mtp:
   image: nvcr.io#nvidia/tensorrt-llm/release:1.3.0rc14
@@ -84,8 +51,9 @@ dsr1-fp4-b200-trt-mtp:
   model-prefix: dsr1
   precision: fp4
   framework: trt
-  runner: cluster:lab
+  runner: b200
   multinode: false
+  srt-recipe-dir: dsr1
   scenarios:
     fixed-seq-len:
     - isl: 8192
@@ -93,9 +61,10 @@ dsr1-fp4-b200-trt-mtp:
       search-space:
       - conc-list: [4, 16, 64]
         spec-decoding: mtp
+        gpus-per-worker: 8
         tp: 8
         ep: 8
-        srt-recipe: trtllm/aggregated.yaml
+        srt-recipe: 8k1k.yaml
 
 gptoss-fp4-mi355x-atom:
   model-prefix: gptoss
@@ -103,25 +72,12 @@ gptoss-fp4-mi355x-atom:
   model: openai/gpt-oss-120b
   precision: fp4
   framework: atom
-  runner: cluster:amd-lab
+  runner: cluster:mi355x-lab
   multinode: false
+  srt-recipe-dir: gptoss
   scenarios:
     fixed-seq-len:
     - isl: 1024
       osl: 1024
       search-space:
-      - {tp: 2, conc-start: 8, conc-end: 128, srt-recipe: atom/aggregated.yaml}
-
-# A single-node row without a recipe runs a benchmark script in the launcher's container.
-minimaxm3-fp8-b200-vllm-agentic:
-  image: vllm/vllm-openai:v0.28.0
-  model: MiniMaxAI/MiniMax-M3-MXFP8
-  model-prefix: minimaxm3
-  precision: fp8
-  framework: vllm
-  runner: cluster:lab
-  multinode: false
-  scenarios:
-    agentic-coding:
-    - search-space:
-      - {tp: 4, kv-offloading: none, conc-list: [2, 8, 32]}
+      - {gpus-per-worker: 2, tp: 2, conc-start: 8, conc-end: 128, srt-recipe: 1k1k.yaml}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A pool launcher in InferenceX's style, here to show what the launcher rules read. `sweepscope run` needs none.
+# A pool launcher in InferenceX's older style, here to show what the launcher rules read. `sweepscope run` needs none.
 set -euo pipefail
 
 export SQUASH_FILE="/shared/images/${IMAGE//[^A-Za-z0-9.]/_}.sqsh"
@@ -14,7 +14,7 @@ if [[ -n "${CONFIG_FILE:-}" ]]; then
     git clone https://github.com/NVIDIA/srt-slurm.git
     cd srt-slurm
     git checkout "$SRT_SLURM_REF"
-    cp -r "$GITHUB_WORKSPACE/sglang" "$GITHUB_WORKSPACE/vllm" recipes/
+    cp -r "$GITHUB_WORKSPACE/vllm" recipes/
     envsubst < "$GITHUB_WORKSPACE/runners/srt-slurm/lab.yaml" > srtslurm.yaml
     srtctl apply -f "$CONFIG_FILE"
     exit

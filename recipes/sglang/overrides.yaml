@@ -26,12 +26,14 @@ base:
     type: sa-bench
     isl: 1024
     osl: 1024
+    use_chat_template: true
 
 override_low_latency:
   roles:
     agg:
       args:
         cuda-graph-max-bs-decode: 16
+        speculative-algorithm: NEXTN
   benchmark:
     concurrencies: [1, 4, 16]
 

@@ -1,4 +1,5 @@
-# Schema 1. Two DEP4 prefill workers share a node and feed one DEP8 decode worker.
+# The older layout: a whole recipe in schema 1, which configs/older-master.yaml labels.
+# Two DEP4 prefill workers share a node and feed one DEP8 decode worker.
 name: dsr1-fp4-b200-vllm-2p1d
 
 model:
@@ -15,6 +16,9 @@ resources:
   decode_nodes: 1
   decode_workers: 1
   gpus_per_decode: 8
+
+environment:
+  HF_HUB_CACHE: /huggingface/hub
 
 frontend:
   type: dynamo

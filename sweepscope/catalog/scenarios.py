@@ -1,6 +1,8 @@
 """One name for each scenario."""
 
 AGENTIC = "agentic"
+# Published fixed-length runs draw each length from this share of the nominal one up to all of it.
+PUBLISHED_RANGE_RATIO = 0.8
 
 
 def scenario_name(isl: int, osl: int) -> str:

@@ -1,28 +1,34 @@
 """The verb `matrix`, which stands in for InferenceX's generator: the same flags, JSON and exit codes."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import wraps
 from typing import Any
 
 import click
 
-from sweepscope.commands.matrix_options import eval_mode, file_options, row_options, with_word_lists, words
+from sweepscope.commands.matrix_options import (
+    WordListVerb,
+    eval_mode,
+    exp_names_option,
+    file_options,
+    row_options,
+    words,
+)
+from sweepscope.config.master import Entry, Layout
 from sweepscope.jobs.matrix.cells import Cell
 from sweepscope.jobs.matrix.changes import plan_change
 from sweepscope.jobs.matrix.evals import EvalMode, with_evals
-from sweepscope.jobs.matrix.expansion import EntryFilter, RowFilter, expand, trimmed
+from sweepscope.jobs.matrix.expansion import EntryFilter, RowFilter, expand, passed_over
 from sweepscope.jobs.matrix.masters import Masters, load_masters
+from sweepscope.jobs.matrix.trimming import smoke_test, trimmed
 from sweepscope.support.errors import InputError
 from sweepscope.support.terminal import example_epilog, notice, plural, verb
 from validators.checking import Report
-from validators.context import Context
 from validators.finding import Severity
-from validators.inspection import Inspection
+from validators.gates import validate_changes, validate_masters
 from validators.output.text import render
-from validators.rule import rule_named
-from validators.settings import Settings
 
 _node_filter = click.option("--runner-node-filter", metavar="TEXT", help="One row for each runner named with TEXT.")
 _trim = click.option("--trim-conc", is_flag=True, help="Keep only the lowest concurrency of each deployment.")
@@ -34,26 +40,27 @@ def command() -> None:
 
 
 def _subcommand(name: str, example: str) -> Callable[[Callable[..., object]], click.Command]:
-    """The function is handed the validated master configs, and what it returns is printed."""
+    """Declares a subcommand that is handed the validated master configs, and whose answer is printed."""
 
     def declare(function: Callable[..., object]) -> click.Command:
         @file_options
         @wraps(function)
         def print_matrix(config_files: Sequence[str], runner_config: str | None, **options: Any) -> None:
             if "no_evals" in options:
-                options["evals"] = eval_mode(*map(options.pop, ("no_evals", "evals_only", "all_evals")))
+                flags = {name: options.pop(name) for name in ("no_evals", "evals_only", "all_evals")}
+                options["evals"] = eval_mode(**flags, smoke=options["smoke"])
+                if options["smoke"] and options["trim_conc"]:
+                    raise click.UsageError("--smoke already trims, so it cannot go with --trim-conc")
             try:
                 masters = load_masters(config_files, runner_config)
-                entries = masters.entries.values()
-                rows = [row for entry in entries for row in entry.rows]
-                _refuse_faults("schema", [*masters.documents, masters.runner_list, *entries, *rows])
+                _report(validate_masters(masters))
                 # On one line, so that it can be a workflow's output.
                 click.echo(json.dumps(function(masters, **options)))
             except InputError as error:
                 notice(f"error: {error}")
                 raise click.exceptions.Exit(1) from None
 
-        subcommand = with_word_lists(verb(name, f"sweepscope matrix {name} {example}")(print_matrix))
+        subcommand = verb(name, f"sweepscope matrix {name} {example}", WordListVerb)(print_matrix)
         command.add_command(subcommand)
         return subcommand
 
@@ -75,7 +82,7 @@ def _subcommand(name: str, example: str) -> Callable[[Callable[..., object]], cl
 @_node_filter
 @_trim
 @row_options
-def full_sweep(masters: Masters, evals: EvalMode, trim_conc: bool, **filters: Any) -> object:
+def full_sweep(masters: Masters, evals: EvalMode, trim_conc: bool, smoke: bool, **filters: Any) -> object:
     """Every entry that passes the filters."""
     low, high = filters["min_conc"], filters["max_conc"]
     if low is not None and high is not None and low > high:
@@ -85,19 +92,22 @@ def full_sweep(masters: Masters, evals: EvalMode, trim_conc: bool, **filters: An
     if left_out:
         keys = ", ".join(entry.key for entry in left_out)
         notice(f"note: --model-prefix matches up to a hyphen, which leaves out {plural(len(left_out), 'key')}: {keys}")
-    return _printed(expand(masters, entries, RowFilter(**filters)), evals, trim_conc)
+    return _printed(masters, entries, RowFilter(**filters), evals, trim_conc, smoke)
 
 
 @_subcommand("test-config", "--config-keys 'dsr1-fp8-h200-*' --conc 4 64")
 @words("--config-keys", "KEY", "Keys, or patterns with * and ?.", required=True)
 @words("--conc", "N", "Only these concurrencies.", type=int)
+@exp_names_option
 @_node_filter
 @_trim
 @row_options
-def test_config(masters: Masters, config_keys: list[str], evals: EvalMode, trim_conc: bool, **filters: Any) -> object:
+def test_config(
+    masters: Masters, config_keys: list[str], evals: EvalMode, trim_conc: bool, smoke: bool, **filters: Any
+) -> object:
     """The entries that are named."""
-    cells = expand(masters, masters.named(config_keys), RowFilter(label_is_runner=True, **filters))
-    return _printed(cells, evals, trim_conc)
+    wanted = RowFilter(label_is_runner=True, **filters)
+    return _printed(masters, masters.named(config_keys), wanted, evals, trim_conc, smoke)
 
 
 @_subcommand("changelog", "--since origin/main")
@@ -110,34 +120,39 @@ def changelog(masters: Masters, since: str, changelog_file: str | None, trim_con
     """What the entries added to the changelog ask for."""
     plan = plan_change(masters, since, changelog_file, trim=trim_conc, **evals)
     if plan.changes:
-        _refuse_faults("changelog-structure", [plan.changelog], from_line=plan.changes[0].data.place.line)
+        _report(validate_changes(plan.changelog, plan.changes[0].data.place.line))
     else:
         notice(f"note: {plan.changelog.source.shown} has no new entry since {since}")
-    _note_unknown_nodes([*plan.throughput, *plan.evals])
+    _note_gaps([*plan.throughput, *plan.evals], plan.passed_over)
     return plan.as_json(since)
 
 
-def _printed(cells: list[Cell], evals: EvalMode, trim: bool) -> list[dict[str, Any]]:
-    _note_unknown_nodes(cells)
+def _printed(
+    masters: Masters, entries: list[Entry], wanted: RowFilter, evals: EvalMode, trim: bool, smoke: bool
+) -> list[dict[str, Any]]:
+    cells = expand(masters, entries, wanted)
+    _note_gaps(cells, passed_over(entries))
     if not cells:
         notice("note: no row passes these filters")
-    marked = with_evals(cells, evals)
-    return [cell.fields for cell in (trimmed(marked) if trim else marked)]
+    chosen = smoke_test(cells) if smoke else with_evals(cells, evals)
+    return [cell.fields for cell in (trimmed(chosen) if trim else chosen)]
 
 
-def _note_unknown_nodes(cells: list[Cell]) -> None:
-    counted = (cell for cell in cells if cell.has_newer_layout and cell.is_multinode)
-    for key in dict.fromkeys(cell.row.entry.key for cell in counted if "node-count" not in cell.fields):
-        notice(f"warning: {key} has no `node-count`: neither a recipe here nor the runner list gives its node size")
+def _note_gaps(cells: list[Cell], unknown_scenarios: list[str]) -> None:
+    """Says what the matrix lacks that InferenceX's own would have."""
+    gaps = [f"note: {text}" for text in unknown_scenarios]
+    for cell in cells:
+        key = cell.row.entry.key
+        if cell.layout > Layout.FIRST and cell.is_multinode and "node-count" not in cell.fields:
+            gaps.append(f"warning: {key} has no `node-count`: neither a recipe nor the runner list gives its node size")
+        if cell.row.is_agentic and "total-cpu-dram-gb" not in cell.fields:
+            gaps.append(f"note: {key} has no `total-cpu-dram-gb`, since it has no `dram-utilization`")
+    for gap in dict.fromkeys(gaps):
+        notice(gap)
 
 
-def _refuse_faults(rule: str, subjects: Iterable[object], from_line: int = 0) -> None:
-    """The project's settings and ignore comments do not apply: a matrix cannot be made from such a file."""
-    settings = Settings()
-    inspection = Inspection([rule_named(rule)], settings)
-    for subject in subjects:
-        inspection.visit(subject, Context(settings.range_ratio))
-    errors = [one for one in inspection.findings if one.severity is Severity.ERROR and one.place.line >= from_line]
-    if errors:
-        click.echo(render(Report(errors, files=len({error.place.source for error in errors}))), err=True)
+def _report(report: Report) -> None:
+    if report.findings:
+        click.echo(render(report), err=True)
+    if report.reaches(Severity.ERROR):
         raise click.exceptions.Exit(1)

@@ -1,7 +1,7 @@
 """The verbs `run`, `status`, `resume` and `cancel`."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,17 +15,23 @@ from launcher.plan.planning import Planner
 from launcher.state.journal import Journal, launched_runs
 from launcher.state.watching import GaveUpError
 from sweepscope.archive.store import Archive
-from sweepscope.commands.matrix_options import eval_mode, file_options, row_options, with_word_lists, words
+from sweepscope.commands.matrix_options import (
+    WordListVerb,
+    eval_mode,
+    exp_names_option,
+    file_options,
+    row_options,
+    words,
+)
 from sweepscope.commands.options import archive_option, format_option
-from sweepscope.config.recipe import Recipe
 from sweepscope.jobs.matrix.expansion import RowFilter
 from sweepscope.jobs.selection import Request, Selection
 from sweepscope.records.provenance import Provenance
 from sweepscope.support.errors import InputError
 from sweepscope.support.secrets import scrub_text
 from sweepscope.support.terminal import notice, print_json, verb
-from validators.checking import preflight
 from validators.finding import Severity
+from validators.gates import preflight
 from validators.output.text import render
 
 _JOBS_IN_FLIGHT = 50
@@ -41,13 +47,17 @@ _detach = click.option("--detach", is_flag=True, help="Submit, and leave the wat
 _site_url = click.option("--site-url", metavar="URL", help="Link to the run on this site, not in the local app.")
 
 
-@with_word_lists
-@verb("run", "sweepscope run recipes/sglang/overrides.yaml:base --dry-run\nsweepscope run --config-keys 'dsr1-fp8-*'")
+@verb(
+    "run",
+    "sweepscope run recipes/sglang/overrides.yaml:base --dry-run\nsweepscope run --config-keys 'dsr1-fp8-*'",
+    WordListVerb,
+)
 @click.argument("specs", metavar="[RECIPE[:SELECTOR]]...", nargs=-1)
 @words("--config-keys", "KEY", "Entries of the master configs; * and ? are wildcards.")
 @click.option("--since", metavar="REF", help="What the changelog entries added since this git revision ask for.")
 @file_options
 @words("--conc", "N", "Only these concurrencies.", type=click.IntRange(min=1))
+@exp_names_option
 @row_options
 @click.option("--eval-limit", envvar="EVAL_LIMIT", default="", metavar="N", help="Evaluate only N documents.")
 @click.option("--backend", type=click.Choice(["auto", *_PROGRAMS]), default="auto", show_default=True)
@@ -78,7 +88,7 @@ def run(archive: Archive, run_id: str | None, backend: str, **options: Any) -> N
     """Check recipes, run them, archive the results and give the verdict."""
     journal = Journal(archive, run_id or lifecycle.new_run_id())
     selection = Selection(_request(options))
-    _check(selection.recipes, options["force"])
+    is_refused = _check(selection, options["force"], options["dry_run"])
     planner = Planner(selection, _chosen(backend), backend != "auto", options["eval_limit"], options["client_timeout"])
     plan = planner.plan()
     for note in planner.notes:
@@ -90,7 +100,7 @@ def run(archive: Archive, run_id: str | None, backend: str, **options: Any) -> N
             click.echo(block)
         for obstacle in obstacles:
             notice(f"warning: a real run would be refused: {obstacle}")
-        return
+        raise click.exceptions.Exit(1 if is_refused else 0)
     if obstacles:
         raise InputError("\n".join(obstacles))
     for line in (*(f"warning: {row}" for row in reports.rows_without_recipes(plan)), reports.plan_summary(plan)):
@@ -159,18 +169,27 @@ def _request(options: dict[str, Any]) -> Request:
         raise click.UsageError("name a recipe, or give --config-keys or --since")
     return Request(
         **{key: options[key] for key in ("specs", "config_keys", "config_files", "runner_config", "since")},
-        rows=RowFilter(**{key: options[key] for key in ("scenario_type", "seq_lens", "conc")}),
-        evals=eval_mode(options["no_evals"], options["evals_only"], options["all_evals"]),
+        rows=RowFilter(**{key: options[key] for key in ("scenario_type", "seq_lens", "conc", "exp_names")}),
+        smoke=options["smoke"],
+        evals=eval_mode(options["no_evals"], options["evals_only"], options["all_evals"], options["smoke"]),
     )
 
 
-def _check(recipes: Sequence[Recipe], force: bool) -> None:
-    report = preflight(recipes)
+def _check(selection: Selection, force: bool, is_dry_run: bool) -> bool:
+    """Shows the findings, and exits on an error. A dry run goes on with the sound entries, and True is returned."""
+    report = preflight(selection.recipes, selection.entries, selection.workspace)
     if report.findings:
         click.echo(f"{render(report)}\n", err=True)
-    if report.reaches(Severity.ERROR) and not force:
-        notice("Nothing was submitted. Correct the errors, or give --force to run in spite of them.")
+    if force or not report.reaches(Severity.ERROR):
+        return False
+    notice("Nothing was submitted. Correct the errors, or give --force to run in spite of them.")
+    for entry in selection.entries if is_dry_run else ():
+        recipes = [recipe for recipe in selection.recipes if recipe.row and recipe.row.entry is entry]
+        if preflight(recipes, [entry], selection.workspace).reaches(Severity.ERROR):
+            selection.refuse(entry, "the check finds errors in its entry")
+    if not is_dry_run or not selection.recipes or preflight(selection.recipes, []).reaches(Severity.ERROR):
         raise click.exceptions.Exit(1)
+    return True
 
 
 def _chosen(backend: str) -> str:

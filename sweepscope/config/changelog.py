@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from sweepscope.config.documents import Document
 from sweepscope.config.tree import Map, Seq
-from sweepscope.support.places import Located
+from sweepscope.support.places import ConfigError, Located, Place, Source
 
 
 class Change(NamedTuple):
@@ -51,6 +52,23 @@ def added_changes(document: Document, before: Document | None) -> list[Change]:
         else:
             added.append(change)
     return added
+
+
+def rewritten_history(document: Document, before: Document | None) -> ConfigError | None:
+    """Finds the first line of `before` that is not where it was. Links and blank lines may change."""
+
+    def history(source: Source) -> list[tuple[int, str]]:
+        lines = enumerate(source.lines, 1)
+        return [(number, line) for number, line in lines if line.strip() and not line.lstrip().startswith("pr-link:")]
+
+    end = (len(document.source.lines), "")
+    old_lines = history(before.source) if before else []
+    for (_, old), (number, line) in zip(old_lines, chain(history(document.source), repeat(end)), strict=False):
+        if line != old:
+            problem = "a line of the changelog's history is gone or has moved"
+            fix = "Restore the old lines, and add entries at the end."
+            return ConfigError(Place(document.source, number, 1, 0), problem, fix)
+    return None
 
 
 def newest_changes(document: Document) -> list[Change]:

@@ -3,18 +3,24 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from sweepscope.catalog.scenarios import PUBLISHED_RANGE_RATIO
 from sweepscope.config.documents import Document, Kind, parse_document, read_document
 from sweepscope.config.files import YAML_SUFFIXES, absolute, is_file, is_folder, names_in, read_source
-from sweepscope.config.master import Entry, Row, entries_of
+from sweepscope.config.master import Entry, Layout, Row, entries_of, layout_of
+from sweepscope.config.project import settings_table
 from sweepscope.config.tree import Map
 from sweepscope.config.variants import split_selector
+from sweepscope.support.errors import InputError
 from sweepscope.support.places import ConfigError, Located
 
 MULTI_NODE_RECIPES = "benchmarks/multi_node/srt-slurm-recipes"
-_SINGLE_NODE_RECIPES = "benchmarks/single_node/srt-slurm-recipes"
+SINGLE_NODE_RECIPES = "benchmarks/single_node/srt-slurm-recipes"
+PROFILE_FILE = "srtslurm.yaml"
+_OWN_VALIDATORS = ("infx/matrix/validation.py", "utils/matrix_logic/validation.py")
 _CONFIG_FOLDERS = ("configs", ".github/configs", ".")
 _MASTER_TEXT = re.compile(r"^[ \t]+[\"']?model-prefix[\"']?\s*:|[{,]\s*\"?model-prefix", re.M)
 
@@ -22,7 +28,9 @@ _MASTER_TEXT = re.compile(r"^[ \t]+[\"']?model-prefix[\"']?\s*:|[{,]\s*\"?model-
 class Workspace:
     """Reads each file once, and knows which checkout it belongs to."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or Path.cwd()  # the working folder
+        self._range_ratios: dict[Path, float] = {}
         self._documents: dict[Path, Document] = {}
         self._checkouts: dict[Path, Checkout] = {}
         self._around: dict[Path, Checkout | None] = {}
@@ -46,7 +54,9 @@ class Workspace:
         return known or self._documents.setdefault(path, parse_document(source))
 
     def checkout_at(self, root: Path) -> "Checkout":
-        return self._checkouts.setdefault(root, Checkout(self, root))
+        if root not in self._checkouts:
+            self._checkouts[root] = Checkout(self, root)
+        return self._checkouts[root]
 
     def checkout_of_master(self, document: Document) -> "Checkout":
         root = document.path.parent
@@ -66,15 +76,42 @@ class Workspace:
                 self._around[folder] = None if _is_top(folder) else self.checkout_around(folder.parent)
         return self._around[folder]
 
-    def profile_for(self, folder: Path) -> Map | None:
-        """`$SRTSLURM_CONFIG`, else the nearest `srtslurm.yaml` at or above `folder`."""
+    def checkout_here(self) -> "Checkout":
+        """Finds the checkout around the working folder, or else the only one just below it."""
+        if checkout := self.checkout_around(self.folder):
+            return checkout
+        inner = (self.folder / name for name in names_in(self.folder) if not name.startswith("."))
+        below = [self.checkout_at(absolute(folder)) for folder in inner if is_folder(folder / "configs")]
+        below = [checkout for checkout in below if checkout.has_masters()]
+        if len(below) == 1:
+            return below[0]
+        found = f"master configs in {', '.join(checkout.root.name for checkout in below)}" if below else ""
+        raise InputError(f"found {found or 'no master config in configs/ here or above'}; name one with --config-files")
+
+    def profile_above(self, folder: Path) -> Map | None:
+        """Finds the nearest `srtslurm.yaml` at or above `folder`."""
         if folder not in self._profiles:
-            path = Path(os.environ.get("SRTSLURM_CONFIG") or folder / "srtslurm.yaml")
+            path = folder / PROFILE_FILE
             if is_file(path) and self.document(path).kind is Kind.PROFILE:
                 self._profiles[folder] = self.document(path).root
             else:
-                self._profiles[folder] = None if _is_top(folder) else self.profile_for(folder.parent)
+                self._profiles[folder] = None if _is_top(folder) else self.profile_above(folder.parent)
         return self._profiles[folder]
+
+    @cached_property
+    def users_profile(self) -> Document | None:
+        """Looks where srtctl does: at `$SRTSLURM_CONFIG`, else in the working folder, its parent and grandparent."""
+        if named := os.environ.get("SRTSLURM_CONFIG"):
+            return self.document(Path(named))
+        nearby = (folder / PROFILE_FILE for folder in (self.folder, *self.folder.parents[:2]))
+        return next((self.document(path) for path in nearby if is_file(path)), None)
+
+    def range_ratio(self, folder: Path) -> float:
+        """Gives the range ratio that the project's settings ask of the fixed-length jobs in `folder`."""
+        if folder not in self._range_ratios:
+            table = settings_table(folder)
+            self._range_ratios[folder] = table.range_ratio if table else PUBLISHED_RANGE_RATIO
+        return self._range_ratios[folder]
 
 
 def _is_top(folder: Path) -> bool:
@@ -82,11 +119,14 @@ def _is_top(folder: Path) -> bool:
 
 
 class Checkout:
+    """A folder with master configs, and all that they refer to."""
+
     def __init__(self, workspace: Workspace, root: Path) -> None:
         self.workspace = workspace
         self.root = root
         self.named_files: set[Path] = set()  # master configs given by the user, whatever their names
         self._entries: dict[Path, list[Entry]] = {}
+        self._layouts: dict[Path, Layout] = {}
 
     @cached_property
     def _config_files(self) -> list[Path]:
@@ -121,6 +161,26 @@ class Checkout:
     @cached_property
     def entries(self) -> list[Entry]:
         return [entry for master in self.masters() for entry in self.entries_in(master)]
+
+    def layout_of(self, master: Document) -> Layout:
+        if master.path not in self._layouts:
+            self._layouts[master.path] = layout_of(self.entries_in(master))
+        return self._layouts[master.path]
+
+    def validator_takes(self, key: str) -> bool | None:
+        """Tells whether the checkout's own validator of master configs names `key`. None where it has none."""
+        if self._own_validator is None:
+            return None
+        return any(spelling in self._own_validator for spelling in (key, key.replace("-", "_")))
+
+    @cached_property
+    def _own_validator(self) -> set[str] | None:
+        """Lists the words of the validator's source, which is read and never run."""
+        for name in _OWN_VALIDATORS:
+            with suppress(ConfigError):
+                if "forbid" in (text := read_source(self.root / name).text):
+                    return set(re.findall(r"[\w-]+", text))
+        return None
 
     def rows_using(self, recipes: Iterable[Path]) -> Iterator[Row]:
         paths = set(recipes)
@@ -157,8 +217,16 @@ class Checkout:
         record = self.runners.section("hardware").section(label)
         return record or self.runners.section("clusters").section(label.removeprefix("cluster:")) or None
 
+    def node_sizes(self, label: str) -> set[int]:
+        """Gives the GPUs of a label's nodes. One without a record takes those of its family, such as `b200`."""
+        records = [self.hardware(label)]
+        if records[0] is None and self.runners:
+            known = [*self.runners.section("hardware"), *self.runners.section("clusters")]
+            records = [self.hardware(name) for name in known if _family(name) == _family(label)]
+        return {record.count("gpus-per-node", 0).value for record in records if record}
+
     def profile_of(self, pool: str) -> Map | None:
-        """The template of the cluster profile that a pool's launcher renders."""
+        """Reads the template of the cluster profile that a pool's launcher renders."""
         path = self.root / "runners" / "srt-slurm" / f"{pool}.yaml"
         return self.workspace.document(path).root or None if is_file(path) else None
 
@@ -166,7 +234,7 @@ class Checkout:
         """Where a row's recipe may lie, the likeliest place first."""
         written = split_selector(reference.value)[0]
         if folder := row.entry.data.word("srt-recipe-dir") if reference.key.endswith("srt-recipe") else "":
-            tree = _SINGLE_NODE_RECIPES if row.entry.data.get("multinode") is False else MULTI_NODE_RECIPES
+            tree = SINGLE_NODE_RECIPES if row.entry.data.get("multinode") is False else MULTI_NODE_RECIPES
             return [self.root / tree / folder / written]
         if written.startswith("recipes/"):
             inner = written.removeprefix("recipes/")
@@ -177,6 +245,10 @@ class Checkout:
 
     def recipe_path(self, row: Row, reference: Located[str]) -> Path | None:
         return next((absolute(path) for path in self.recipe_candidates(row, reference) if is_file(path)), None)
+
+
+def _family(label: str) -> str:
+    return label.removeprefix("cluster:").partition("-")[0]
 
 
 def _reads_like_master(path: Path) -> bool:

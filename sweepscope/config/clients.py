@@ -4,6 +4,8 @@ import math
 import re
 from typing import NamedTuple
 
+from sweepscope.catalog.scenarios import PUBLISHED_RANGE_RATIO
+
 
 class Client(NamedTuple):
     title: str
@@ -21,7 +23,7 @@ class Client(NamedTuple):
 
 _TEMPLATE_FLAGS = ("--use-chat-template", "--dsv4")
 
-SA_BENCH = Client("sa-bench", default_ratio=0.8)
+SA_BENCH = Client("sa-bench", default_ratio=PUBLISHED_RANGE_RATIO)
 AIPERF = Client("AIPerf", r"\b(aiperf|genai-perf) profile\b")
 OTHER = Client("the client")
 # A script that we cannot see, which InferenceX's conventions configure through the environment.

@@ -8,7 +8,7 @@ from sweepscope.config.files import MAX_BYTES, YAML_SUFFIXES, absolute
 from sweepscope.support.errors import InputError
 from sweepscope.support.git import Git, GitError
 
-_SUFFIXES = (*YAML_SUFFIXES, ".sh", ".sbatch", ".slurm")
+_SUFFIXES = (*YAML_SUFFIXES, ".sh", ".sbatch", ".slurm", "validation.py")
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
-"""InferenceX master configs of all three generations: entries, their rows, and the workers that rows declare."""
+"""InferenceX master configs of every generation: entries, their rows, and the workers that rows declare."""
 
 import math
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sweepscope.config.documents import Document
 from sweepscope.config.tree import Map, read_integer
@@ -11,10 +12,19 @@ from sweepscope.support.places import Located, Place, Unknowable
 
 FIXED = "fixed-seq-len"
 AGENTIC = "agentic-coding"
+SCENARIOS = (FIXED, AGENTIC)
+
+
+class Layout(IntEnum):
+    """The generations of InferenceX's master configs, whose sweep matrices differ."""
+
+    FIRST = 1
+    WITH_WORKERS = 2  # an aggregated row has `worker` and `num-nodes`
+    CURRENT = 3  # an entry has `srt-recipe-dir`, under which its rows name fragments
 
 
 class WorkerLabel(NamedTuple):
-    """What a row says of one role. It labels the results; the recipe decides what runs."""
+    """What a row says of one role. It labels the results, and gives a fragment its workers and GPUs."""
 
     data: Map
 
@@ -35,8 +45,18 @@ class WorkerLabel(NamedTuple):
         return self.data.switch("dp-attn") or Located(False, self.data.place, "dp-attn", stated=False)
 
     @property
-    def gpus_per_worker(self) -> int:
+    def parallel_gpus(self) -> int:
+        """Multiplies the parallel sizes that add GPUs."""
         return math.prod(self.data.count(size, 1).value for size in ("tp", "pp", "pcp-size", "dwdp-size"))
+
+    @property
+    def gpus(self) -> Located[int]:
+        """Gives the GPUs of one worker: as the row states them, or else from its parallel sizes."""
+        return self.data.integer("gpus-per-worker") or self.tp.holding(self.parallel_gpus)
+
+    @property
+    def gpus_per_worker(self) -> int:
+        return self.gpus.value
 
     @property
     def total_gpus(self) -> int:
@@ -59,14 +79,17 @@ class Entry:
 
     @cached_property
     def rows(self) -> list["Row"]:
-        """In the order of the sweep matrix: fixed-length rows, then agentic ones."""
-        scenarios = self.data.section("scenarios")
-        return [
-            Row(self, scenario, item, row)
-            for scenario in (FIXED, AGENTIC)
-            for item in scenarios.sections(scenario)
-            for row in item.sections("search-space")
-        ]
+        """Lists the rows in the order of the sweep matrix: fixed-length ones, then agentic ones."""
+        return [row for scenario in SCENARIOS for row in self.rows_of(scenario)]
+
+    @property
+    def unknown_scenarios(self) -> list[str]:
+        """Names the scenarios whose rows we cannot read, such as `video-generation`."""
+        return [name for name in self.data.section("scenarios") if name not in SCENARIOS]
+
+    def rows_of(self, scenario: str) -> list["Row"]:
+        items = self.data.section("scenarios").sections(scenario)
+        return [Row(self, scenario, item, row) for item in items for row in item.sections("search-space")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +118,16 @@ class Row:
         """By the name that the row uses: `prefill` and `decode`, or `worker`. A single-node row is its own worker."""
         named = {name: WorkerLabel(self.data.section(name)) for name in ("prefill", "decode", "worker")}
         return {name: label for name, label in named.items() if name in self.data} or {"worker": WorkerLabel(self.data)}
+
+    @property
+    def roles(self) -> dict[str, WorkerLabel]:
+        """Gives the labels by a recipe's names for them: `prefill` and `decode`, or `agg`."""
+        is_split = "decode" in self.labels and self.labels["decode"].workers.value
+        return {role: self.label_of(role) for role in (("prefill", "decode") if is_split else ("agg",))}
+
+    def option(self, key: str) -> Any:
+        """Reads a setting that may stand on the row, on its scenario's item or on its entry."""
+        return self.data.get(key) or self.item.get(key) or self.entry.data.get(key)
 
     def label_of(self, role: str) -> WorkerLabel:
         """An aggregated worker is written as `worker` or, in the first generation, as `prefill`."""
@@ -133,7 +166,7 @@ class Row:
 
     @property
     def references(self) -> list[Located[str]]:
-        """Of every recipe that it runs, for throughput or for evals."""
+        """Lists the references to every recipe that it runs, for throughput or for evals."""
         return [reference for reference in (self.recipe_reference, self.eval_recipe_reference) if reference]
 
     @property
@@ -148,6 +181,13 @@ def concurrency_range(start: int, end: int, step: int = 2) -> list[int]:
         values.append(start)
         start *= step
     return [*values, end]
+
+
+def layout_of(entries: list[Entry]) -> Layout:
+    if any("srt-recipe-dir" in entry.data for entry in entries):
+        return Layout.CURRENT
+    keys = {key for entry in entries for row in entry.rows for key in row.data}
+    return Layout.WITH_WORKERS if keys & {"worker", "num-nodes", "srt-recipe"} else Layout.FIRST
 
 
 def entries_of(document: Document) -> list[Entry]:

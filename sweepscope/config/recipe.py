@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from sweepscope.catalog.hardware import shipped_hardware
 from sweepscope.config import topology
 from sweepscope.config.clients import WRAPPER
 from sweepscope.config.engines import ENGINES
@@ -18,7 +19,6 @@ from sweepscope.support.places import Located, Place, Unknowable
 
 _SHORTEST_PUBLISHED = 1000
 _LARGE_NODE = 8
-_ALWAYS_FOUR_TO_A_NODE = ("gb200", "gb300")
 _NOT_FOR_PUBLICATION = re.compile(r"smoke|(?<![a-z])(profil(e|ing)|nsys)(?![a-z])", re.I)
 
 
@@ -62,19 +62,8 @@ class Worker:
             return None
         recipe = self.recipe
         extra_args = self.settings.elements("extra_args")
-        deployment = Deployment(self._given_gpus(), recipe.gpu_type, self.env, extra_args, recipe.is_fragment)
+        deployment = Deployment(self.layout.gpus, recipe.gpu_type, self.env, extra_args, recipe.is_fragment)
         return ENGINES[self.engine_type](self.args, deployment)
-
-    @property
-    def leaves_gpus_to_row(self) -> bool:
-        """A single-node fragment states no counts. Its row must match its parallel sizes."""
-        return self.recipe.is_fragment and self.role == "agg" and not {"gpus", "workers"} & self.settings.keys()
-
-    def _given_gpus(self) -> Located[int] | None:
-        if not self.leaves_gpus_to_row:
-            return self.layout.gpus
-        label = self.recipe.row.label_of(self.role) if self.recipe.row else None
-        return label.tp.holding(label.gpus_per_worker) if label else None
 
     @property
     def layout(self) -> Role:
@@ -82,7 +71,9 @@ class Worker:
 
     @property
     def gpus(self) -> Located[int]:
-        """For each worker. Raises `Unknowable` where that rests on a node size that nothing states."""
+        """Gives the GPUs of each worker. Raises `Unknowable` where they rest on a row or node size that is not here."""
+        if not self.layout.gpus.stated and self.recipe.is_fragment and "workers" not in self.settings:
+            raise Unknowable(self.place, "its GPUs come from a master row, and no row runs it")
         if not self.layout.gpus.stated and self.recipe.on_large_nodes:
             raise Unknowable(
                 self.recipe.gpus_per_node.place, "the node size comes from a cluster profile that is not here"
@@ -136,7 +127,7 @@ class Recipe:
     def on_large_nodes(self) -> "Recipe | None":
         """Where a profile that is not here may raise the default node size: the same recipe under such a profile."""
         is_settled = self.schema == 1 or self.gpus_per_node.stated or self.profile is not None
-        if is_settled or self.gpu_type.lower() in _ALWAYS_FOUR_TO_A_NODE:
+        if is_settled or shipped_hardware().gpu(self.gpu_type).gpus_per_node:
             return None
         return replace(self, profile=with_place({"gpus_per_node": _LARGE_NODE}, self.gpus_per_node.place))
 
@@ -144,12 +135,7 @@ class Recipe:
     def role_requests(self) -> dict[str, topology.RoleRequest]:
         if self.schema == 1:
             return topology.requests_of_schema_1(self.data.section("resources"))
-        requests = topology.requests_of_schema_2(self.data.section("roles"))
-        worker = self._worker("agg")
-        if "agg" in self.data.section("roles") and worker.leaves_gpus_to_row and worker.engine:
-            used = worker.engine.gpu_factors()[0].holding(worker.engine.gpus_used())
-            requests["agg"] = requests["agg"]._replace(gpus=used._replace(stated=True))
-        return requests
+        return topology.requests_of_schema_2(self.data.section("roles"))
 
     @cached_property
     def topology(self) -> Topology:
@@ -184,7 +170,10 @@ class Recipe:
 
     @property
     def own_concurrencies(self) -> Located[list[int]] | None:
-        """Those that it runs whatever its row says. A multi-node row's `CONC_LIST` outranks the recipe's `CONC`."""
+        """Gives the concurrencies that it runs whatever its row says.
+
+        A multi-node row's `CONC_LIST` outranks the recipe's `CONC`.
+        """
         own = self.workload.concurrencies
         return None if own and own.key == "CONC" and self.row and self.row.entry.is_multinode else own
 
@@ -195,13 +184,13 @@ class Recipe:
 
     @cached_property
     def speculation(self) -> Speculation | None:
-        """That of the workers that decode."""
+        """Gives the speculation of the workers that decode."""
         engines = (worker.engine for worker in self.workers.values() if worker.decodes)
         return next((engine.speculation() for engine in engines if engine), None)
 
     @property
     def speculates(self) -> bool:
-        """Does any role?"""
+        """Tells whether any role decodes speculatively."""
         return any(worker.engine and worker.engine.speculation() for worker in self.workers.values())
 
     @cached_property
@@ -223,6 +212,17 @@ class Recipe:
             return False
         is_tiny = load.isl and load.osl and max(load.isl.value, load.osl.value) < _SHORTEST_PUBLISHED
         return not (is_tiny or _NOT_FOR_PUBLICATION.search(f"{self.name} {self.variant.document.path.stem}"))
+
+    @property
+    def origin(self) -> str:
+        """Names the file and the variant, as a user would."""
+        variant = self.variant
+        which = f":{variant.selector}" if variant.selector else f" ({variant.label})" if variant.label else ""
+        return variant.document.source.shown + which
+
+    def with_values(self, changes: dict[str, Any]) -> "Recipe":
+        """Merges `changes` in, as an override would be: None removes a key."""
+        return replace(self, data=merge(self.data, with_place(changes, self.data.place)))
 
     def values(self) -> dict[str, Any]:
         """The resolved recipe as ordinary dicts and lists."""

@@ -45,12 +45,17 @@ class Topology:
     def total_gpus(self) -> int:
         return sum(role.total_gpus for role in self.roles.values())
 
+    @property
+    def label(self) -> str:
+        """Words the workers and the GPUs of each, such as `1 x 8 prefill + 7 x 8 decode`."""
+        sizes = {name: f"{role.workers.value} x {role.gpus.value}" for name, role in self.roles.items()}
+        return sizes.get("agg") or " + ".join(f"{size} {name}" for name, size in sizes.items())
+
     def nodes_needed(self, name: str) -> int:
-        """For this role's workers alone. A worker smaller than a node never straddles two."""
+        """Counts the nodes for this role's workers alone."""
         role, per_node = self.roles[name], self.gpus_per_node.value
-        if role.gpus.value >= per_node:
-            return role.workers.value * ceil_div(role.gpus.value, per_node)
-        return ceil_div(role.workers.value, self._workers_per_node(role))
+        is_spread = self.spread and self.spread.value
+        return nodes_for(role.workers.value, max(role.gpus.value, per_node) if is_spread else role.gpus.value, per_node)
 
     def fits(self) -> bool:
         """Only the sum of the roles' nodes counts, since srtctl lays all workers out over one list."""
@@ -77,6 +82,11 @@ class Topology:
         if self.is_pooled:
             room += full_nodes * ((per_node - packed * prefill.gpus.value) // decode.gpus.value)
         return room + ((per_node - rest * prefill.gpus.value) // decode.gpus.value if rest else 0)
+
+
+def nodes_for(workers: int, gpus: int, per_node: int) -> int:
+    """Counts the nodes that workers of `gpus` each fill. A worker smaller than a node never straddles two."""
+    return workers * ceil_div(gpus, per_node) if gpus >= per_node else ceil_div(workers, per_node // gpus)
 
 
 def ceil_div(dividend: int, divisor: int) -> int:

@@ -159,6 +159,14 @@ def merge(base: Map, override: Map) -> Map:
     return merged
 
 
+def without_nulls(data: Map) -> Map:
+    kept = Map(data.place)
+    for key, value in data.items():
+        if value is not None:
+            kept.put(key, without_nulls(value) if type(value) is Map else value, data.places[key])
+    return kept
+
+
 def _group(document: Document, key: str) -> list[Variant]:
     base, override = _base(document.root), _mapping(document.root, key)
     stem = f"{base.word('name', 'unnamed')}_{key.partition('override_')[2]}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from sweepscope.catalog.scenarios import PUBLISHED_RANGE_RATIO
 from sweepscope.config import clients
 from sweepscope.config.clients import Client
 from sweepscope.config.tree import Map, Seq
@@ -103,7 +104,8 @@ class Workload:
         )
         if self.type != "sa-bench":
             return [load]
-        ratio = benchmark.number("random_range_ratio") or Located(0.8, benchmark.place, "random_range_ratio", False)
+        default = Located(PUBLISHED_RANGE_RATIO, benchmark.place, "random_range_ratio", stated=False)
+        ratio = benchmark.number("random_range_ratio") or default
         return [
             load._replace(client=clients.SA_BENCH, ratio=ratio, chat_template=benchmark.switch("use_chat_template"))
         ]

@@ -4,15 +4,11 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from string import Template
 from typing import Any
 
-from sweepscope.config.checkout import Workspace
-from sweepscope.config.documents import Kind
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.topology import ceil_div
-from sweepscope.config.tree import Map, plain, with_place
+from sweepscope.config.tree import Map
 from sweepscope.support.errors import InputError
 from sweepscope.support.places import ConfigError
 
@@ -27,35 +23,6 @@ _SITE_VARIABLES = {
     "qos": ("SBATCH_QOS",),
     "reservation": ("SBATCH_RESERVATION",),
 }
-
-
-def users_profile(workspace: Workspace) -> Map | None:
-    """Where srtctl looks: `$SRTSLURM_CONFIG`, else the working folder, its parent and its grandparent."""
-    named = os.environ.get("SRTSLURM_CONFIG")
-    if named and not Path(named).is_file():
-        raise InputError(f"SRTSLURM_CONFIG names {named}, which is not a file")
-    nearby = (folder / "srtslurm.yaml" for folder in (Path.cwd(), *Path.cwd().parents[:2]))
-    path = Path(named) if named else next(filter(Path.is_file, nearby), None)
-    if path is None:
-        return None
-    document = workspace.document(path)
-    return document.root if document.root and not document.error else document.expect(Kind.PROFILE).root
-
-
-def filled_in(profile: Map, variables: Mapping[str, str]) -> tuple[Map, set[str]]:
-    """InferenceX keeps its profiles as templates. Returns the profile and the variables that had no value."""
-    unset: set[str] = set()
-
-    def fill(value: Any) -> Any:
-        if isinstance(value, str):
-            unset.update(name for name in Template(value).get_identifiers() if name not in variables)
-            return Template(value).safe_substitute(variables)
-        if isinstance(value, dict):
-            return {fill(key): fill(item) for key, item in value.items()}
-        return [fill(item) for item in value] if isinstance(value, list) else value
-
-    is_template = profile.place.source.path.parts[-3:-1] == ("runners", "srt-slurm")
-    return (with_place(fill(plain(profile)), profile.place) if is_template else profile), unset
 
 
 @dataclass(frozen=True)

@@ -1,78 +1,125 @@
-"""From cells and recipes to jobs. The recipe decides what runs; a cell labels it and may pass it a concurrency."""
+"""A job: one recipe at its loads, with the matrix row that asked for it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
-from sweepscope.config.checkout import Checkout
-from sweepscope.config.master import Row
+from sweepscope.catalog.scenarios import PUBLISHED_RANGE_RATIO
+from sweepscope.config.checkout import Checkout, Workspace
+from sweepscope.config.master import Layout, Row
 from sweepscope.config.recipe import Recipe
-from sweepscope.jobs.binding import UnresolvedRecipe, bind
+from sweepscope.jobs.binding import candidates, is_matched_by_point, recipe_at
+from sweepscope.jobs.cluster_record import ClusterRecord
+from sweepscope.jobs.fingerprint import fingerprint
 from sweepscope.jobs.matrix.cells import Cell
-from sweepscope.jobs.matrix.masters import Masters
-from sweepscope.jobs.nodes import nodes_requested
-from sweepscope.support.places import Unknowable
+from sweepscope.jobs.unresolved import MissingRecipe
+from sweepscope.support.places import ConfigError, Located, Unknowable
 from sweepscope.support.values import as_switch
-
-# For each engine that we start ourselves, the frontend that means "the engine takes the requests itself".
-_DIRECT_FRONTENDS = {"sglang": "sglang", "vllm": "vllm", "trtllm": "trtllm_serve", "command": None}
-_DIRECT_BENCHMARKS = ("custom", "aiperf", "sa-bench")
 
 
 @dataclass(frozen=True)
 class Job:
     name: str
-    recipe: Recipe | None
+    recipe: Recipe | None  # None for a job that cannot run
+    root: Path  # the checkout that it belongs to, or else the working folder
+    origin: str  # the recipe with its selector, or else the place of what keeps it from running
     cell: Cell | None = None
     concurrencies: tuple[int, ...] = ()
     eval_concurrencies: tuple[int, ...] = ()
     evals: bool = False
     evals_only: bool = False
-    skip_reason: str = ""  # why there is no recipe
+    range_ratio: float = PUBLISHED_RANGE_RATIO
+    fingerprint: str = ""
+    skip_reason: str = ""
+    # Filled in by `completion.completed`.
+    cluster: ClusterRecord | None = None
+    acceptance_length: float | None = None
+    notes: tuple[str, ...] = ()  # where it may still differ from the job that InferenceX's launcher would make
+
+    @property
+    def row(self) -> Row | None:
+        """Gives the master row that labels its results."""
+        if self.cell:
+            return self.cell.row
+        return self.recipe.row if self.recipe else None
+
+    def refused(self, error: ConfigError) -> "Job":
+        return replace(self, recipe=None, skip_reason=error.problem, origin=str(error.place))
 
 
-def why_srtctl(recipe: Recipe) -> str | None:
-    """What keeps a recipe from running as one server and one client on one node; None if nothing does."""
-    engine, frontend = recipe.engine_type, recipe.data.section("frontend").get("type")
-    if frontend is None and recipe.workload.type == "sa-bench":
-        frontend = "dynamo"  # srtctl's default, which a recipe written for its client counts on
-    reasons = {
-        "is disaggregated": recipe.topology.is_disaggregated,
-        "takes more than one node": nodes_requested(recipe) > 1,
-        "is written in schema 1": recipe.schema == 1,
-        "has no single aggregated worker": [one.layout.workers.value for one in recipe.workers.values()] != [1],
-        f"uses the engine `{engine}`": engine not in _DIRECT_FRONTENDS,
-        f"uses the frontend `{frontend}`": frontend not in (None, _DIRECT_FRONTENDS.get(engine)),
-        f"uses srt-slurm's `{recipe.workload.type}` client": recipe.workload.type not in _DIRECT_BENCHMARKS,
-        "has services": recipe.data.get("services"),
-        "has a `setup_script`": recipe.data.get("setup_script"),
-    }
-    return next((reason for reason, applies in reasons.items() if applies), None)
+def job_of_recipe(recipe: Recipe, workspace: Workspace) -> Job:
+    """Makes the job of a recipe that states its own loads."""
 
-
-def job_of_recipe(recipe: Recipe) -> Job:
     def is_set(name: str) -> bool:
         return bool(as_switch(recipe.workload.env.get(name)))
 
     evals_only = is_set("EVAL_ONLY") or recipe.workload.type == "lm-eval"
-    loads = _fixed_by(recipe) or _declared_by(recipe)
-    name = recipe.name
+    loads = recipe.own_concurrencies or recipe.workload.declared_concurrencies
+    name, folder = recipe.name, recipe.variant.document.path.parent
     for value in (recipe.variant.sweep_point or {}).values():
         # A name is shown and archived, so of a swept path it keeps only the end.
         name = name.replace(value, PurePosixPath(value).name) if str(value).startswith("/") else name
-    return Job(name, recipe, None, loads, (), evals_only or is_set("RUN_EVAL"), evals_only)
+    checkout = workspace.checkout_around(folder)
+    return Job(
+        name,
+        recipe,
+        checkout.root if checkout else workspace.folder,
+        recipe.origin,
+        concurrencies=tuple(loads.value) if loads else (),
+        evals=evals_only or is_set("RUN_EVAL"),
+        evals_only=evals_only,
+        range_ratio=workspace.range_ratio(folder),
+    )
 
 
-def jobs_of_cells(masters: Masters, cells: Sequence[Cell]) -> list[Job]:
-    by_row: dict[tuple[Row, bool], list[Cell]] = defaultdict(list)
-    for cell in cells:
-        by_row[cell.row, bool(cell.fields.get("eval-only"))].append(cell)
+def jobs_of_cells(workspace: Workspace, cells: Sequence[Cell]) -> list[Job]:
+    """Finds the recipe of each cell. Cells whose recipe states its own loads share a job."""
+    by_row: dict[tuple[Row, object], list[Cell]] = defaultdict(list)
+    for cell in (part for whole in cells for part in _with_evals_apart(whole)):
+        by_row[cell.row, cell.is_eval_only and cell.values("eval-suite")].append(cell)
     return [
         job
-        for (row, evals_only), group in by_row.items()
-        for job in _jobs_of_row(masters.checkout(row.entry), group, evals_only)
+        for (row, _), group in by_row.items()
+        for job in _jobs_of_row(workspace.checkout_of_master(row.entry.document), group)
     ]
+
+
+def job_without_recipe(checkout: Checkout, cells: Sequence[Cell]) -> Job:
+    """Makes the job that cells of one row ask for, as far as the row alone tells."""
+    first, row = cells[0], cells[0].row
+    evaluated = tuple(load for cell in cells for load in cell.eval_concurrencies)
+    loads = tuple(load for cell in cells for load in cell.concurrencies)
+    return Job(
+        _name(first, loads),
+        None,
+        checkout.root,
+        str(row.place),
+        first,
+        loads,
+        evaluated,
+        evals=bool(evaluated),
+        evals_only=first.is_eval_only,
+        range_ratio=checkout.workspace.range_ratio(checkout.root),
+    )
+
+
+def fingerprint_of_cell(checkout: Checkout, cell: Cell) -> str:
+    """Hashes a cell with the recipe of its throughput job, or alone where that recipe is not in the checkout."""
+    recipe, reference = None, cell.row.data.text("srt-recipe")
+    with suppress(MissingRecipe):
+        if reference and (recipes := candidates(checkout, cell.row, reference)):
+            recipe = _recipes_of_cell(checkout, recipes, cell, reference)[0]
+    return fingerprint(cell, recipe, checkout)
+
+
+def own_loads(recipe: Recipe) -> Located[list[int]] | None:
+    """Gives the concurrencies that a recipe fixes. None where its client takes them from the job, or it is unclear."""
+    try:
+        return recipe.own_concurrencies
+    except Unknowable:
+        return None
 
 
 def with_distinct_names(jobs: Sequence[Job]) -> list[Job]:
@@ -88,57 +135,74 @@ def with_distinct_names(jobs: Sequence[Job]) -> list[Job]:
     return named
 
 
-def _jobs_of_row(checkout: Checkout, cells: list[Cell], evals_only: bool) -> Iterator[Job]:
+def _with_evals_apart(cell: Cell) -> list[Cell]:
+    """Gives evals a job of their own where the throughput job's server would spoil them, by imposed acceptance."""
+    needs_own_server = cell.row.is_agentic or cell.row.eval_recipe_reference
+    if cell.layout is Layout.CURRENT and needs_own_server and cell.eval_concurrencies and not cell.is_eval_only:
+        return [cell.without_evals(), cell.with_fields({"eval-only": True})]
+    return [cell]
+
+
+def _jobs_of_row(checkout: Checkout, cells: list[Cell]) -> Iterator[Job]:
     row = cells[0].row
-    reference = (evals_only and row.eval_recipe_reference) or row.recipe_reference
+    reference = (cells[0].is_eval_only and row.eval_recipe_reference) or row.recipe_reference
     try:
-        recipes = bind(checkout, row, reference)
-        skip_reason = f"`{reference.value}` is not an srt-slurm recipe" if reference else "the row names no recipe"
-    except UnresolvedRecipe as error:
-        recipes, skip_reason = [], error.problem
-    if not recipes:
-        yield replace(_job(None, cells), skip_reason=skip_reason)
-    for recipe in recipes:
-        served = [cell for cell in cells if len(recipes) == 1 or _serves(recipe, cell)]
-        if served and _fixed_by(recipe):
-            yield _job(recipe, served)
-        else:
-            yield from (_job(recipe, [cell]) for cell in served)
+        recipes = candidates(checkout, row, reference) if reference else []
+    except ConfigError as error:
+        yield job_without_recipe(checkout, cells).refused(error)
+        return
+    if reference is None or not recipes:
+        reason = f"`{reference.value}` is not an srt-slurm recipe" if reference else "the row names no recipe"
+        yield replace(job_without_recipe(checkout, cells), skip_reason=reason)
+        return
+    served: dict[Recipe, list[Cell]] = defaultdict(list)
+    for cell in cells:
+        try:
+            for recipe in _recipes_of_cell(checkout, recipes, cell, reference):
+                served[recipe].append(cell)
+        except ConfigError as error:
+            yield job_without_recipe(checkout, [cell]).refused(error)
+    for recipe, group in served.items():
+        for shared in [group] if own_loads(recipe) else ([cell] for cell in group):
+            yield _job(checkout, recipe, shared)
+
+
+def _recipes_of_cell(checkout: Checkout, recipes: list[Recipe], cell: Cell, reference: Located[str]) -> list[Recipe]:
+    if not is_matched_by_point(cell.row, reference):
+        runs_all = len(recipes) == 1 or (cell.is_multinode and not cell.row.is_agentic)
+        return [recipe for recipe in recipes if runs_all or _serves(recipe, cell)]
+    (load,) = cell.concurrencies
+    recipe = recipe_at(checkout, recipes, cell.row, load, reference)
+    if recipe.is_fragment and (fixed := own_loads(recipe)) and load not in fixed.value:
+        raise ConfigError(fixed.place, f"`{reference.value}` has no variant for concurrency {load}")
+    return [recipe]
 
 
 def _serves(recipe: Recipe, cell: Cell) -> bool:
-    """A multi-node row with a list of concurrencies runs every variant that it selects."""
-    if cell.is_multinode and not cell.row.is_agentic:
-        return True
-    fixed, memory = _fixed_by(recipe), cell.fields.get("total-cpu-dram-gb")
-    has_memory = memory is None or str(recipe.workload.env.get("TOTAL_CPU_DRAM_GB", memory)) == str(memory)
-    return has_memory and (not fixed or bool(set(fixed) & set(cell.concurrencies)))
+    """Tells whether one of several variants that a `CONFIG_FILE` selects is meant for this cell."""
+    with suppress(Unknowable):
+        if (named := recipe.workload.concurrencies) and not set(named.value) & set(cell.concurrencies):
+            return False
+    memory = cell.fields.get("total-cpu-dram-gb")
+    return memory is None or str(recipe.workload.env.get("TOTAL_CPU_DRAM_GB", memory)) == str(memory)
 
 
-def _job(recipe: Recipe | None, cells: list[Cell]) -> Job:
-    first, row = cells[0], cells[0].row
-    asked = tuple(load for cell in cells for load in cell.concurrencies)
-    loads = (recipe and _fixed_by(recipe)) or asked
-    evaluated = tuple(load for cell in cells if cell.fields.get("run-eval") for load in _eval_loads(cell))
-    evals_only = bool(first.fields.get("eval-only"))
-    parts = [row.entry.key, first.scenario, f"row{row.entry.rows.index(row) + 1}"]
-    parts += [f"conc{loads[0]}"] * (len(loads) == 1) + ["eval"] * evals_only
-    return Job("_".join(parts), recipe, first, loads, evaluated, bool(evaluated), evals_only)
-
-
-def _eval_loads(cell: Cell) -> list[int]:
-    return [cell.fields["eval-conc"]] if "eval-conc" in cell.fields else cell.concurrencies
-
-
-def _fixed_by(recipe: Recipe) -> tuple[int, ...]:
-    """Empty where the client takes its concurrency from the job's environment, or where that cannot be told."""
+def _job(checkout: Checkout, recipe: Recipe, cells: list[Cell]) -> Job:
+    job, cell, fixed = job_without_recipe(checkout, cells), cells[0], own_loads(recipe)
+    loads = tuple(fixed.value) if fixed else job.concurrencies
+    is_eval_recipe = cell.is_eval_only and cell.row.eval_recipe_reference
     try:
-        found = recipe.workload.concurrencies
-    except Unknowable:
-        return ()
-    return tuple(found.value) if found else ()
+        digest = fingerprint_of_cell(checkout, cell) if is_eval_recipe else fingerprint(cell, recipe, checkout)
+    except ConfigError as error:
+        return job.refused(error)
+    named = replace(job, name=_name(cell, loads), recipe=recipe, origin=recipe.origin, concurrencies=loads)
+    return replace(named, fingerprint=cell.fields.get("recipe-fingerprint", digest))
 
 
-def _declared_by(recipe: Recipe) -> tuple[int, ...]:
-    found = recipe.workload.declared_concurrencies
-    return tuple(found.value) if found else ()
+def _name(cell: Cell, loads: tuple[int, ...]) -> str:
+    parts = [cell.row.entry.key, cell.scenario, f"row{cell.row.entry.rows.index(cell.row) + 1}"]
+    if len(loads) == 1:
+        parts.append(f"conc{loads[0]}")
+    if cell.is_eval_only:
+        parts.append(cell.fields.get("eval-suite") or "eval")
+    return "_".join(parts)

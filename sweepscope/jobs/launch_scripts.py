@@ -11,6 +11,10 @@ from sweepscope.config.documents import Kind
 from sweepscope.config.files import absolute, is_file, is_folder, read_source
 from sweepscope.config.master import Row
 from sweepscope.config.tree import Map
+from sweepscope.jobs.environment import job_environment
+from sweepscope.jobs.job import job_without_recipe
+from sweepscope.jobs.matrix.expansion import RowFilter, cells_of
+from sweepscope.jobs.setup import setup_of_row
 from sweepscope.shell.machine import Trace
 from sweepscope.shell.programs import resolved
 from sweepscope.shell.reader import trace
@@ -18,7 +22,8 @@ from sweepscope.shell.script import UNKNOWN, Call, Script, Word
 from sweepscope.support.places import ConfigError
 
 PIN_NAME = re.compile(r"\w+_(COMMIT|SHA|REF|REV|REVISION|PIN|TAG|BRANCH|VERSION)")
-_ENTRY_VARIABLES = ("image", "model", "model-prefix", "precision", "framework")
+# These differ between the jobs of one row, so a launcher is read for any value of them.
+_OF_ONE_JOB = ("CONC", "CONC_LIST", "RESULT_FILENAME", "RECIPE_FINGERPRINT", "RUN_EVAL", "EVAL_CONC", "EVAL_LIMIT")
 _POOL_SETTINGS = "runners/runtime_settings.sh"
 
 
@@ -86,6 +91,7 @@ class LaunchScripts:
         self.checkout = checkout
         self._scripts: dict[str, Script | None] = {}
         self._traces: dict[tuple[object, ...], Trace] = {}
+        self._environments: dict[Row, dict[str, str]] = {}
         self._launches: dict[Row, list[Launch]] = {}
 
     def open(self, path: str) -> Script | None:
@@ -154,29 +160,26 @@ class LaunchScripts:
         return self._traces[key]
 
     def _job_variables(self, row: Row, runner: str) -> dict[str, Word]:
-        """The part of the job's environment that launchers branch on. Pins are left to show the pool's own."""
-        entry, root = row.entry.data, str(self.checkout.root)
-        values = {field.upper().replace("-", "_"): entry.word(field, UNKNOWN) for field in _ENTRY_VARIABLES}
-        values |= {
-            "GITHUB_WORKSPACE": root,
-            "PWD": root,
-            "RUNNER_NAME": runner,
-            "EXP_NAME": f"{values['MODEL_PREFIX']}_{UNKNOWN}",
-            "IS_MULTINODE": str(row.entry.is_multinode).lower(),
-            "DISAGG": str(entry.is_on("disagg")).lower(),
-            "SPEC_DECODING": row.speculation.value,
-            "IS_AGENTIC": str(int(row.is_agentic)),
-            "SCENARIO_TYPE": row.scenario,
-            "SCENARIO_SUBDIR": "agentic/" if row.is_agentic else "fixed_seq_len/",
-            "EVAL_ONLY": "false",
-            "CONFIG_FILE": "",
-        }
-        values |= {name.upper(): str(row.item[name]) for name in ("isl", "osl") if name in row.item}
-        values |= {name: found.value for name, found in row.settings.items() if not PIN_NAME.fullmatch(name)}
-        if values["CONFIG_FILE"]:
-            # Without the file's own name, the rows of an entry share one reading.
-            values["CONFIG_FILE"] = f"{values['CONFIG_FILE'].rpartition('/')[0]}/{UNKNOWN}.yaml"
+        """Gives the environment of the row's first job. Pins are left out, to show the pool's own."""
+        if row not in self._environments:
+            self._environments[row] = self._environment(row)
+        root = str(self.checkout.root)
+        values = self._environments[row] | {"GITHUB_WORKSPACE": root, "PWD": root, "RUNNER_NAME": runner}
         return {name: Word(text, None, True) for name, text in values.items()}
+
+    def _environment(self, row: Row) -> dict[str, str]:
+        try:
+            first = cells_of(row, self.checkout, RowFilter())[:1]
+            values = job_environment(job_without_recipe(self.checkout, first), setup_of_row(row))
+        except ConfigError:  # the row has a finding of its own
+            return {}
+        values = {"IS_MULTINODE": "false", "CONFIG_FILE": ""} | values
+        if values["CONFIG_FILE"]:
+            # Without the file's own name, more of an entry's rows share one reading.
+            values["CONFIG_FILE"] = f"{values['CONFIG_FILE'].rpartition('/')[0]}/{UNKNOWN}.yaml"
+        values["EXP_NAME"] = f"{values['MODEL_PREFIX']}_{UNKNOWN}"
+        known = (name for name in values if name not in _OF_ONE_JOB and not PIN_NAME.fullmatch(name))
+        return {name: values[name] for name in known}
 
 
 def _is_unset(name: str) -> bool:

@@ -5,7 +5,8 @@ from sweepscope.config.master import Row
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.topology import ceil_div
 from sweepscope.config.tree import Map, read_integer
-from sweepscope.jobs.binding import MissingRecipe, bind
+from sweepscope.jobs.binding import bind
+from sweepscope.jobs.unresolved import MissingRecipe
 
 
 def nodes_requested(recipe: Recipe) -> int:
@@ -43,21 +44,8 @@ def _nodes_of_role(row: Row, name: str, checkout: Checkout) -> int | None:
         return read_integer(setting).value
     label = row.labels[name]
     hardware = label.data.word("hardware") or row.entry.data.word("runner")
-    sizes = _node_sizes(hardware, checkout)
+    sizes = checkout.node_sizes(hardware)
     return ceil_div(label.total_gpus, sizes.pop()) if len(sizes) == 1 and min(sizes) > 0 else None
-
-
-def _node_sizes(label: str, checkout: Checkout) -> set[int]:
-    """A label without a record of its own takes those of its family, such as `b200`."""
-    records = [checkout.hardware(label)]
-    if records[0] is None and checkout.runners:
-        known = [*checkout.runners.section("hardware"), *checkout.runners.section("clusters")]
-        records = [checkout.hardware(name) for name in known if _family(name) == _family(label)]
-    return {record.count("gpus-per-node", 0).value for record in records if record}
-
-
-def _family(label: str) -> str:
-    return label.removeprefix("cluster:").partition("-")[0]
 
 
 def _is_dedicated(section: Map) -> bool:

@@ -16,6 +16,23 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f"Did you mean `{match}`?" if match else ""
 
 
+def mistyped(word: str, known: Iterable[str]) -> str | None:
+    """Finds the known name that `word` is one slip from: a letter or two, a separator, the case or a word."""
+    by_shape = {_shape(name): name for name in known}
+    shape = _shape(word)[:200]
+    swapped = (name for name in by_shape if sorted(name) == sorted(shape))
+    found = next(swapped, None) or next(iter(get_close_matches(shape, by_shape, n=1, cutoff=0.8)), None)
+    if found and abs(len(found) - len(shape)) <= 2:
+        return by_shape[found]
+    shortened = (by_shape[name] for name in by_shape if shape in _without_an_inner_word(name))
+    return slip_of(word, by_shape.values()) or next(shortened, None)
+
+
+def _without_an_inner_word(name: str) -> list[str]:
+    words = name.split("_")
+    return ["_".join(words[:index] + words[index + 1 :]) for index in range(1, len(words) - 1)]
+
+
 def slip_of(name: str, known: Iterable[str]) -> str | None:
     """The known name that differs only by a slip in one word. Stricter than `closest`, for lists that are open."""
     words = _shape(name).split("_")

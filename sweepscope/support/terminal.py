@@ -30,8 +30,8 @@ class Verb(click.Command):
             ctx.exit(2)
 
 
-def verb(name: str, example: str) -> Callable[[Callable[..., Any]], click.Command]:
-    return click.command(name, cls=Verb, epilog=example_epilog(example), context_settings=HELP_FLAGS)
+def verb(name: str, example: str, kind: type[Verb] = Verb) -> Callable[[Callable[..., Any]], click.Command]:
+    return click.command(name, cls=kind, epilog=example_epilog(example), context_settings=HELP_FLAGS)
 
 
 def example_epilog(example: str) -> str:

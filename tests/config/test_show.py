@@ -5,7 +5,7 @@ from collections import defaultdict
 from sweepscope.jobs.binding import load_recipes
 from tests.support import ROOT
 
-RECIPES = ROOT / "recipes"
+RECIPES = ROOT / "tests/older_layout"
 
 
 def shown(cli, *references):

@@ -138,11 +138,6 @@ def test_warnings_are_shown_and_do_not_refuse(dry_run):
     assert "warning[schema]" in dry_run(recipe(benchmark={"num_prompts_mult": 3})).stderr
 
 
-def test_variants_that_would_become_repeats_are_pointed_out(dry_run):
-    assert "count as repeats" in dry_run(recipe("one"), recipe("two")).stderr
-    assert "count as repeats" not in dry_run(recipe("one"), recipe("two", 65)).stderr
-
-
 def test_an_eval_limit_that_is_no_number_is_refused(dry_run, monkeypatch):
     assert "not 'full'" in dry_run(recipe(), flags=["--eval-limit", "full"], code=2).stderr
     assert "recipe1.yaml:" in dry_run(recipe(env={"EVAL_LIMIT": "all"}), code=2).stderr

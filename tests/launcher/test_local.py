@@ -91,7 +91,7 @@ def test_a_server_that_crashes_shows_the_end_of_its_log(project, run):
     launch = run(recipe(env={"SERVER_MODE": "crash"})).ends(1)
 
     assert "the server exited with code 1 before it was healthy" in launch.stderr
-    assert "  ValueError: no such attention backend" in launch.stderr
+    assert "  | ValueError: no such attention backend" in launch.stderr
     assert (project.states(), project.loads()) == (["FAILED"], [])
 
 
@@ -241,7 +241,7 @@ def test_host_setup_comes_first_and_teardown_follows_a_failure(project, run):
     launch = run(recipe()).ends(1)
 
     assert (project.lines("host"), project.lines("starts")) == (["up", "down"], [])
-    assert "The end of host.log:\n  no fabric" in launch.stderr
+    assert "The end of host.log:\n  | no fabric" in launch.stderr
 
 
 def test_summaries_left_in_the_workspace_replace_the_raw_files(project, run):

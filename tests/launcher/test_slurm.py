@@ -216,7 +216,7 @@ def test_a_server_that_never_gets_healthy_and_a_client_that_dies_halfway(project
     launch = project("run", *files, "--run", "r", code=1)
 
     assert (project.states(), project.loads(), cluster.jobs_ever()) == (["FAILED"] * 2, [1, 2], 2)
-    assert "FAILED 1:0: the server was not healthy after 10 s\nThe end of server.log:\n  loading" in launch.stderr
+    assert "FAILED 1:0: the server was not healthy after 10 s\nThe end of server.log:\n  | loading" in launch.stderr
     assert "ConnectionResetError" in launch.stderr
     assert "ConnectionResetError" in project.stored("halfway--client.log")
     assert project.survivors() == []

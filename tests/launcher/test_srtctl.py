@@ -64,7 +64,7 @@ def test_a_worker_that_dies_is_named_by_its_log(project, cluster):
     )
 
     assert (project.states(), project.loads(), cluster.jobs_ever()) == (["FAILED"], [8], 1)
-    assert "_decode_w0.out:\n  RuntimeError: NCCL watchdog timeout" in launch.stderr
+    assert "_decode_w0.out:\n  | RuntimeError: NCCL watchdog timeout" in launch.stderr
 
 
 @on_slurm()

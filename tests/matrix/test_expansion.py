@@ -110,7 +110,7 @@ def test_real_excerpts_of_the_newest_layout(shared, cli):
     [
         (entry([RANGE | {"conc-list": [4]}]), "exactly one list or range"),
         (entry([RANGE | {"tp": "eight"}]), "tp"),
-        (entry([RANGE], imagee="x"), "imagee"),
+        (entry([RANGE], Image="x"), "Image"),
         (entry([RANGE], scenarios=[]), "scenarios"),
         ("just text", "zz"),
     ],

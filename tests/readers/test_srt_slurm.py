@@ -36,7 +36,7 @@ def test_metadata_alone_counts_the_working_gpus_and_claims_no_engine_setting():
     [
         (
             "engine: vllm\nroles: {agg: {nodes: 2, gpus: 16, args: {tensor-parallel-size: 4, data-parallel-size: 4}}}",
-            "TP4 DP4 DPA",
+            "TP16 DPA",
         ),
         ("engine: trtllm\nroles: {agg: {nodes: 1, gpus: 8, args: {context_parallel_size: 8}}}", "TP1 PCP8"),
     ],

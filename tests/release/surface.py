@@ -17,7 +17,7 @@ from tests.launcher.project import Project, recipe
 from tests.support import ROOT
 
 FROZEN_ARCHIVE = ROOT / "tests/format_1/archive"
-RECIPES = ROOT / "recipes"
+RECIPES = ROOT / "tests/older_layout"
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "text", list: "list", dict: "object"}
 
 

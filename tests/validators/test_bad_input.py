@@ -15,9 +15,13 @@ VALID = yaml.safe_dump(recipe_data(args={"tp": 8}))
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30))
 TOWER = "a0: &a0 x\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 200))
 EXAMPLES = sorted(path.relative_to(ROOT / "recipes") for path in yaml_files(ROOT / "recipes"))
+VERBS = [("matrix", "full-sweep", "--smoke"), ("run", "--config-keys", "*", "--dry-run", "--force")]
 ODD_VALUES = [None, True, 0, -1, 2.5, 10**30, float("inf"), "", "x", "{tp}", "\0", "a" * 5000, "../..", "colocate"]
 ODD_VALUES += ['{"a": [', "CONFIG_FILE=\0", "CONFIG_FILE=", [], [None], [[1]], [0], [{}], {}, {"a": 1}, {"type": []}]
-REUSING_THE_TREE = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+REUSING_THE_TREE = settings(
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+    max_examples=100,
+)
 
 
 @pytest.mark.parametrize(
@@ -67,11 +71,12 @@ def slots(value):
         yield from slots(value[key])
 
 
-def assert_no_crash_with(tree, name, text):
+def assert_no_crash_with(tree, name, text, random):
     original = (tree.root / name).read_text()
     tree.write(name, text)
     try:
         assert CliRunner().invoke(main, ["check", "."], catch_exceptions=False).exit_code in (0, 1)
+        assert CliRunner().invoke(main, random.choice(VERBS), catch_exceptions=False).exit_code in (0, 1, 2)
         assert CliRunner().invoke(main, ["show", str(name)], catch_exceptions=False).exit_code in (0, 2)
     finally:
         tree.write(name, original)
@@ -79,17 +84,17 @@ def assert_no_crash_with(tree, name, text):
 
 @REUSING_THE_TREE
 @given(st.sampled_from(EXAMPLES), st.randoms(use_true_random=False))
-def test_no_value_at_any_place_causes_a_crash(examples, name, random):
-    data = yaml.safe_load((examples.root / name).read_text())
+def test_no_value_at_any_place_causes_a_crash(shipped, name, random):
+    data = yaml.safe_load((shipped.root / name).read_text())
     for parent, key in random.sample(list(slots(data)), 2):
         parent[key] = copy.deepcopy(random.choice(ODD_VALUES))
-    assert_no_crash_with(examples, name, yaml.safe_dump(data, sort_keys=False))
+    assert_no_crash_with(shipped, name, yaml.safe_dump(data, sort_keys=False), random)
 
 
 @REUSING_THE_TREE
 @given(st.sampled_from([*EXAMPLES, "runners/launch_lab.sh"]), st.randoms(use_true_random=False))
-def test_no_slip_of_the_keyboard_causes_a_crash(examples, name, random):
-    text = (examples.root / name).read_text()
+def test_no_slip_of_the_keyboard_causes_a_crash(shipped, name, random):
+    text = (shipped.root / name).read_text()
     start = random.randrange(len(text))
     typed = random.choice(["", *"\n :-[]{}&*\"'$\\(|#é"])
-    assert_no_crash_with(examples, name, text[:start] + typed + text[start + random.choice([0, 1, 5, 40]) :])
+    assert_no_crash_with(shipped, name, text[:start] + typed + text[start + random.choice([0, 1, 5, 40]) :], random)

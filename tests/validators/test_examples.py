@@ -30,15 +30,15 @@ def test_the_example_recipes_are_clean_down_to_notes():
 
 
 @pytest.mark.parametrize("name", all_rules())
-def test_the_bad_example_is_found_and_the_good_one_is_not(name, examples):
+def test_the_bad_example_is_found_and_the_good_one_is_not(name, shipped):
     rule = all_rules()[name]
     arguments = [".", "--select", name]
     if rule.needs_history:
-        examples.commit()
+        shipped.commit()
         arguments += ["--since", "HEAD"]
-    assert examples.findings(*arguments) == []
-    examples.edit(rule.example.file, rule.example.good.rstrip("\n"), rule.example.bad.rstrip("\n"))
-    findings = examples.findings(*arguments)
+    assert shipped.findings(*arguments) == []
+    shipped.edit(rule.example.file, rule.example.good.rstrip("\n"), rule.example.bad.rstrip("\n"))
+    findings = shipped.findings(*arguments)
     assert {finding["severity"] for finding in findings} == {rule.severity}
     assert all(finding["message"] and finding["effect"] and finding["help"] for finding in findings)
 
@@ -62,6 +62,6 @@ def test_an_editor_accepts_each_example_as_it_is_written():
         jsonschema_rs.validate(schema, yaml.safe_load(document.source.text))
 
 
-def test_the_pre_commit_hook_runs_a_check(examples, cli):
+def test_the_pre_commit_hook_runs_a_check(shipped, cli):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     assert "no findings" in cli(*hook["entry"].split()[1:], *hook["args"]).stdout

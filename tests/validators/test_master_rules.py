@@ -7,8 +7,8 @@ import pytest
 from sweepscope.config.checkout import Workspace
 from sweepscope.jobs.binding import bind, load_recipes
 from tests.config.builders import recipe_data
-from validators.checking import preflight
 from validators.finding import Severity
+from validators.gates import preflight
 
 MASTER = "configs/master.yaml"
 AGENTIC_WORKER = "        num-nodes: 1\n        worker:\n          tp: 4"

@@ -1,13 +1,13 @@
 import codecs
-import json
 import re
 from collections.abc import Iterator
 
 from sweepscope.config.checkout import Checkout
 from sweepscope.config.documents import Kind
 from sweepscope.config.history import commits_lf
-from sweepscope.config.master import Entry, Row
-from sweepscope.support.places import Place
+from sweepscope.jobs.matrix.changes import appended_cells
+from sweepscope.jobs.matrix.masters import masters_of
+from sweepscope.support.places import ConfigError, Place
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule
@@ -19,7 +19,8 @@ RULE = Rule(
     details="""
     The old bytes must be an exact prefix of the new file, and new entries follow after one empty line and end in
     one newline. The only edit allowed is to give `pr-link` lines their numbers, in a change that adds no entries.
-    An entry marked `append-only: true` also promises that its configs only gained points.
+    An entry marked `append-only: true` also promises that its curves only gained points, which is judged as
+    `matrix changelog` judges it.
     """,
     example=Example(
         "perf-changelog.yaml",
@@ -87,25 +88,16 @@ def _wrong_addition(old: bytes, added: bytes) -> str:
 
 @RULE.on(Checkout)
 def check_promise(checkout: Checkout, context: Context) -> Iterator[Fault]:
-    former = {entry.key: entry for entry in context.before.entries} if context.before else {}
-    for change in (change for change in context.new_changes if former and change.data.get("append-only")):
-        for entry in (entry for entry in checkout.entries if change.selects(entry.key)):
-            if entry.key not in former or not _points(former[entry.key]) <= _points(entry):
-                yield Fault(
-                    change.data.places["append-only"],
-                    f"the entry promises only added points, but `{entry.key}` is new or had points changed or removed",
-                    "Only the added points would run, and be joined to a curve that they do not belong to.",
-                    "Drop `append-only`, so that the whole curve is measured again.",
-                    [(entry.place, "this config")],
-                    topic=entry.key,
-                )
-
-
-def _points(entry: Entry) -> set[tuple[str, int]]:
-    def shape(row: Row) -> str:
-        parts = (item for part in (entry.data, row.item, row.data) for item in part.items())
-        return json.dumps(
-            {k: v for k, v in parts if not k.startswith(("conc-", "scenarios", "search-"))}, sort_keys=True
+    marked = [change.data for change in context.new_changes if change.data.is_on("append-only")]
+    if not marked or context.before is None or not context.before.entries:
+        return
+    try:
+        appended_cells(masters_of(checkout), context.new_changes, masters_of(context.before))
+    except ConfigError as error:
+        yield Fault(
+            marked[0].places["append-only"],
+            error.problem,
+            "No sweep is planned: the added points would be joined to a curve that they do not belong to.",
+            error.fix,
+            [(error.place, "here")],
         )
-
-    return {(shape(row), value) for row in entry.rows if row.concurrencies for value in row.concurrencies.value}

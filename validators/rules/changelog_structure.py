@@ -7,6 +7,7 @@ from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule
 from validators.structure.json_schema import violations
+from validators.structure.strangers import Strangers
 
 RULE = Rule(
     name="changelog-structure",
@@ -39,7 +40,7 @@ def check(document: Document, context: Context) -> Iterator[Fault]:
         yield Fault(error.place, error.problem, "No sweep can be planned.", "Begin each entry with `- config-keys:`.")
         return
     yield from _merged_entries(document)
-    yield from violations("changelog", document.data or Seq(), document.source.start, _EFFECT)
+    yield from violations("changelog", document.data or Seq(), document.source.start, _EFFECT, Strangers(context))
     changes = changes_of(document)
     numbered = [index for index, change in enumerate(changes) if not change.has_placeholder_link]
     for index, change in enumerate(changes):

@@ -6,7 +6,8 @@ from sweepscope.config.checkout import MULTI_NODE_RECIPES
 from sweepscope.config.files import is_folder, names_in
 from sweepscope.config.master import Row
 from sweepscope.config.variants import split_selector
-from sweepscope.jobs.binding import MissingRecipe, UnresolvedRecipe, bind
+from sweepscope.jobs.binding import bind
+from sweepscope.jobs.unresolved import MissingRecipe, UnresolvedRecipe
 from sweepscope.shell.programs import resolved
 from sweepscope.shell.script import UNKNOWN, Call
 from sweepscope.support.places import ConfigError, Located
@@ -20,13 +21,15 @@ RULE = Rule(
     severity=Severity.ERROR,
     summary="A row's recipe or selector leads nowhere.",
     details="""
-    A selector must match a variant, and a file that has only a `base` needs `:base`. A missing file is an error
+    A selector must match a variant, and a file that has only a `base` needs `:base`. Under `srt-recipe`
+    a multi-node row must select exactly one variant, with the row's roles, and each concurrency of a single-node
+    row must match exactly one. A missing file is an error
     where this repository owns its folder: under `srt-recipe`, for a path from the repository's root, or where the
     pool's launcher copies that folder, or one above it, over its clone of srt-slurm. Other recipes may come with the
     clone, so where the launcher cannot be followed, a file missing from a folder that is here is only a note.
     """,
     example=Example(
-        "configs/master.yaml",
+        "configs/older-master.yaml",
         bad="          - CONFIG_FILE=recipes/vllm/disagg.yaml",
         good="          - CONFIG_FILE=recipes/vllm/disaggregated.yaml",
     ),

@@ -15,7 +15,7 @@ RULE = Rule(
     judged, and precisions are compared by family, so `mxfp4` is `fp4`.
     """,
     example=Example(
-        "configs/master.yaml",
+        "configs/older-master.yaml",
         bad="""\
   precision: fp8
   framework: dynamo-vllm

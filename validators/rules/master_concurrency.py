@@ -14,7 +14,7 @@ RULE = Rule(
     concurrencies from the job's environment is not judged.
     """,
     example=Example(
-        "configs/master.yaml",
+        "configs/older-master.yaml",
         bad="      - conc-list: [512, 1024, 2048, 4096]",
         good="      - conc-list: [512, 1024, 2048]",
     ),

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from sweepscope.config.master import Row
 from sweepscope.support.terminal import plural
 from validators.context import Binding, Context
 from validators.finding import Fault, Severity, also
@@ -12,20 +13,31 @@ RULE = Rule(
     details="""
     Agentic results take their GPU count from the row, as `num-worker` x `tp` x `pp` x `pcp-size` summed over the
     roles, so that total must be the recipe's. On any row, an aggregated recipe must not be listed as a decode
-    worker as well. How the total is split is free: one DP4 worker may be written as four.
+    worker as well. How the total is split is free: one DP4 worker may be written as four. Where a row has
+    `gpus-per-worker`, that is the count, and the row's own parallel sizes must multiply to it.
     """,
     example=Example(
         "configs/master.yaml",
-        bad="""\
-        worker:
-          tp: 2
-""",
-        good="""\
-        worker:
-          tp: 4
-""",
+        bad="      - {gpus-per-worker: 4, tp: 2, conc-start: 8, conc-end: 128, srt-recipe: 1k1k.yaml}",
+        good="      - {gpus-per-worker: 2, tp: 2, conc-start: 8, conc-end: 128, srt-recipe: 1k1k.yaml}",
     ),
 )
+
+
+@RULE.on(Row)
+def check_stated_gpus(row: Row, context: Context) -> Iterator[Fault]:
+    for label in row.labels.values():
+        gpus, product = label.gpus, label.parallel_gpus
+        # Some rows give the GPUs of one rank as `tp`, and leave it to `ep` to tell the rest.
+        is_per_rank = label.dp_attention.value and label.ep.value == gpus.value and product < gpus.value
+        if product and gpus.value != product and not is_per_rank:
+            yield Fault(
+                gpus.place,
+                f"`gpus-per-worker` is {gpus.value}, but the row's parallel sizes multiply to {product}",
+                f"Each worker gets {plural(gpus.value, 'GPU')}, and its results are labelled with other sizes.",
+                "Make `tp` x `pp` x `pcp-size` equal `gpus-per-worker`; `tp` includes data parallelism.",
+                [also(label.tp, f"`tp` is {label.tp.value}")],
+            )
 
 
 @RULE.on(Binding)

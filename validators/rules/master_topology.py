@@ -22,16 +22,8 @@ RULE = Rule(
     """,
     example=Example(
         "configs/master.yaml",
-        bad="""\
-          tp: 8
-          ep: 8
-          dp-attn: false
-""",
-        good="""\
-          tp: 8
-          ep: 1
-          dp-attn: false
-""",
+        bad="        decode: {num-worker: 1, gpus-per-worker: 8, tp: 8, ep: 8, dp-attn: false}",
+        good="        decode: {num-worker: 1, gpus-per-worker: 8, tp: 8, ep: 1, dp-attn: false}",
     ),
 )
 
@@ -90,7 +82,7 @@ def _contradictions(
         yield label.workers, workers, f"is started {plural(workers.value, 'time')}"
     # The GPUs of one rank, with `ep` telling the rest, as in `tp: 1, ep: 8`.
     is_rank_size = ranks > 1 and label.tp.value * ranks == engine.gpus_used() // engine.size("pp").value
-    is_whole = label.gpus_per_worker in (worker.gpus.value, engine.gpus_used())
+    is_whole = label.parallel_gpus in (worker.gpus.value, engine.gpus_used())
     if not (is_whole or is_rank_size or label.tp.value == tp.value):
         yield label.tp, tp, f"runs {tp.key} {tp.value} on {plural(worker.gpus.value, 'GPU')}"
     ep = engine.expert_parallel()

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sweepscope.config.recipe import Recipe
+from sweepscope.config.recipe import Recipe, Worker
 from sweepscope.support.terminal import plural
 from validators.context import Context
 from validators.finding import Fault, Severity, also
@@ -12,7 +12,8 @@ RULE = Rule(
     summary="The workers do not fit the nodes.",
     details="""
     Workers are placed as srtctl places them: a small worker never straddles two nodes, a large one takes whole
-    nodes, and under `spread_workers` each takes a node of its own. Colocated roles share their nodes.
+    nodes, and under `spread_workers` each takes a node of its own. Colocated roles share their nodes. A
+    fragment has its row's workers, of which one larger than a node must fill whole nodes, and its cluster's nodes.
     """,
     example=Example(
         "vllm/disaggregated.yaml",
@@ -42,3 +43,37 @@ def check(recipe: Recipe, context: Context) -> Iterator[Fault]:
             also(spread, "each worker takes a node of its own"),
         ],
     )
+
+
+@RULE.on(Worker)
+def check_whole_nodes(worker: Worker, context: Context) -> Iterator[Fault]:
+    recipe, gpus = worker.recipe, worker.layout.gpus
+    per_node = recipe.gpus_per_node
+    if (
+        recipe.is_fragment
+        and recipe.row
+        and per_node.stated
+        and gpus.value > per_node.value
+        and gpus.value % per_node.value
+    ):
+        yield Fault(
+            gpus.place,
+            f"{worker.title} has {gpus.value} GPUs, which do not fill whole nodes of {per_node.value}",
+            "InferenceX's launcher refuses it.",
+            f"Give it a multiple of {per_node.value} GPUs, or at most {per_node.value}.",
+            [also(per_node, "the node size")],
+            topic="whole nodes",
+        )
+
+
+@RULE.on(Recipe)
+def check_node_size(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    actual = recipe.profile.integer("gpus_per_node") if recipe.profile and recipe.is_fragment and recipe.row else None
+    if actual and recipe.gpus_per_node.value > actual.value:
+        yield Fault(
+            recipe.gpus_per_node.place,
+            f"the recipe counts on {recipe.gpus_per_node.value} GPUs a node, but its cluster has {actual.value}",
+            "The job asks for nodes that do not exist.",
+            f"Set `gpus_per_node` to {actual.value}, and give the roles the nodes that they then need.",
+            [also(actual, "the cluster's nodes")],
+        )

@@ -68,6 +68,8 @@ def _mismatch(worker: Worker, engine: Engine) -> Fault:
     per_node = worker.recipe.gpus_per_node.value
     derived = f"{plural(layout.nodes.value, 'node')} x {per_node} GPUs / {plural(layout.workers.value, 'worker')}"
     gpus_key = "gpus" if worker.recipe.schema == 2 else f"gpus_per_{worker.role}"
+    if (row := worker.recipe.row) and gpus.place.source is row.place.source:
+        gpus_key = row.label_of(worker.role).gpus.key
     place = next((size.place for size in (tp, *others) if size.stated), worker.place)
     fix = f"Make the parallel sizes of {worker.title} multiply to {gpus.value}"
     if _is_shared(place, worker):

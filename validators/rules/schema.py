@@ -9,6 +9,7 @@ from validators.finding import Fault, Severity
 from validators.rule import Example, Rule
 from validators.structure import masters, recipes
 from validators.structure.json_schema import violations
+from validators.structure.strangers import Strangers
 
 RULE = Rule(
     name="schema",
@@ -16,14 +17,17 @@ RULE = Rule(
     summary="A file does not parse, or has a key, type or combination that its loader refuses.",
     details="""
     Each resolved variant of a recipe, and each master config, runner list and cluster profile, is checked against
-    the JSON Schemas in `validators/schemas/` and against the rules between fields. Keys known from forks and later
-    releases of srt-slurm are accepted. Of the engines' own arguments, only those that other rules read are checked.
-    Master configs in a `deprecated/` folder need only parse.
+    the JSON Schemas in `validators/schemas/` and against the rules between fields. A key, engine or scenario that
+    they do not list is a note, and a warning if it is one slip from a known one. It is an error only where it must
+    be refused: it stands in for a required key, differs from a known one only in case or separators, has a hyphen
+    in a file of srtctl's, resembles a key of the retired schema 1, or is absent from the checkout's own validator.
+    The setting `own-keys` names a team's own. Of the engines' own arguments, only those that other rules read are
+    checked. Master configs in a `deprecated/` folder need only parse.
     """,
     example=Example(
-        "trtllm/aggregated.yaml",
-        bad="  random-range-ratio: 0.8",
-        good="  random_range_ratio: 0.8",
+        "vllm/sweep.yaml",
+        bad="  gpus-per-node: 8",
+        good="  gpus_per_node: 8",
     ),
 )
 
@@ -45,15 +49,19 @@ def check_document(document: Document, context: Context) -> Iterator[Fault]:
         yield from check_readable(document.error, context)
     elif document.kind in _SCHEMAS and not document.is_archived:
         name, effect = _SCHEMAS[document.kind]
-        yield from violations(name, document.data, document.source.start, effect)
+        strangers = Strangers(context, has_python_keys=document.kind is Kind.PROFILE)
+        if document.kind is Kind.MASTER and context.checkout:
+            strangers = Strangers(context, loader_takes=context.checkout.validator_takes)
+        yield from violations(name, document.data, document.source.start, effect, strangers)
 
 
 @RULE.on(Recipe)
 def check_variant(recipe: Recipe, context: Context) -> Iterator[Fault]:
-    faults = list(violations("recipe", recipe.data, recipe.data.place, recipes.REFUSED))
+    strangers = Strangers(context, is_retired=recipe.schema == 1, has_python_keys=True)
+    faults = list(violations("recipe", recipe.data, recipe.data.place, recipes.REFUSED, strangers))
     yield from faults
     # With a key misspelt or mistyped, what seems to be missing probably is not.
-    if any(fault.severity is None for fault in faults):
+    if any(fault.severity is not Severity.NOTE for fault in faults):
         return
     mixed = list(recipes.mixed_schemas(recipe))
     yield from mixed
@@ -72,7 +80,7 @@ def check_arguments(worker: Worker, context: Context) -> Iterator[Fault]:
 
 @RULE.on(Entry)
 def check_entry(entry: Entry, context: Context) -> Iterator[Fault]:
-    return masters.wrong_entry(entry)
+    return masters.wrong_entry(entry, context.checkout)
 
 
 @RULE.on(Row)

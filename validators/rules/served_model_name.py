@@ -15,9 +15,9 @@ RULE = Rule(
     clients are given the served name, so their rows are not judged.
     """,
     example=Example(
-        "sglang/agentic.yaml",
-        bad="      served-model-name: qwen3.5-fp8",
-        good="      served-model-name: Qwen/Qwen3.5-397B-A17B-FP8",
+        "benchmarks/single_node/srt-slurm-recipes/qwen3.5/agentic.yaml",
+        bad="        served-model-name: qwen3.5-fp8",
+        good="        served-model-name: Qwen/Qwen3.5-397B-A17B-FP8",
     ),
 )
 

@@ -15,9 +15,9 @@ RULE = Rule(
     simulates its acceptance length is not judged.
     """,
     example=Example(
-        "trtllm/aggregated.yaml",
-        bad="  use_chat_template: false",
-        good="  use_chat_template: true",
+        "sglang/overrides.yaml",
+        bad="    use_chat_template: false",
+        good="    use_chat_template: true",
     ),
 )
 

@@ -20,12 +20,12 @@ RULE = Rule(
     another.
     """,
     example=Example(
-        "configs/master.yaml",
+        "configs/older-master.yaml",
         bad="""\
-          - CONFIG_FILE=recipes/sglang/disaggregated.yaml
+          - CONFIG_FILE=recipes/vllm/disaggregated.yaml
           - SRT_SLURM_REF=v2.22.1
 """,
-        good="          - CONFIG_FILE=recipes/sglang/disaggregated.yaml",
+        good="          - CONFIG_FILE=recipes/vllm/disaggregated.yaml",
     ),
 )
 

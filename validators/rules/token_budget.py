@@ -15,7 +15,7 @@ RULE = Rule(
     `max_num_tokens`. Decode workers may have tiny budgets.
     """,
     example=Example(
-        "trtllm/aggregated.yaml",
+        "benchmarks/single_node/srt-slurm-recipes/dsr1/8k1k.yaml",
         bad="      max_num_tokens: 2176",
         good="      max_num_tokens: 8448",
     ),

@@ -11,15 +11,15 @@ import jsonschema_rs
 
 from sweepscope.config.tree import Map, Seq
 from sweepscope.support.places import Located, Place
-from sweepscope.support.spelling import did_you_mean
-from validators.finding import Fault, Severity
+from sweepscope.support.spelling import closest
+from validators.finding import Fault
+from validators.structure.strangers import Strangers
 
 _FOLDER = Path(__file__).parents[1] / "schemas"
 # An editor must let "{name}" stand for a number. Once a sweep is expanded, none should be left.
 _SWEEP_PLACEHOLDER = r"|\\{.+\\}"
 _TYPE_NAMES = {Map: "a mapping", Seq: "a list", str: "text", bool: "a boolean", int: "a number", float: "a number"}
 _WANTED = {"object": "a mapping", "array": "a list", "string": "text", "boolean": "a boolean", "number": "a number"}
-_OPEN_LISTS = (["benchmark", "type"], ["frontend", "type"])  # forks add their own
 _MOST_ERRORS = 200
 
 
@@ -34,7 +34,8 @@ def _validator(name: str) -> jsonschema_rs.Draft202012Validator:
     return jsonschema_rs.Draft202012Validator(_schema(name))
 
 
-def violations(name: str, data: Any, start: Place, effect: str) -> Iterator[Fault]:
+def violations(name: str, data: Any, start: Place, effect: str, strangers: Strangers) -> Iterator[Fault]:
+    """Finds what the schema refuses. `strangers` decides what becomes of the keys and choices that it does not list."""
     if _validator(name).is_valid(data):
         return
     for _, error in zip(range(_MOST_ERRORS), _validator(name).iter_errors(data), strict=False):
@@ -43,13 +44,13 @@ def violations(name: str, data: Any, start: Place, effect: str) -> Iterator[Faul
         rules: Any = _schema(name)
         for step in error.schema_path[:-1]:
             rules = rules[step if isinstance(rules, list) else str(step)]
-        for fault in _explained(error, found, rules, _schema(name)):
-            fault.effect, fault.topic = effect, fault.message
+        for fault in _explained(error, found, rules, _schema(name), strangers):
+            fault.effect, fault.topic = fault.effect or effect, fault.message
             yield fault
 
 
 def is_clock_time(found: Located[Any]) -> bool:
-    """Is it a number only because YAML 1.1 reads an unquoted 4:00:00 in base 60?"""
+    """Tells whether it is a number only because YAML 1.1 reads an unquoted 4:00:00 in base 60."""
     written = found.place.source.line(found.place.line)[found.place.column - 1 :]
     return type(found.value) is int and bool(re.match(r"([\w\"'-]+\s*:\s+)?\d+(:\d\d?)+\b", written))
 
@@ -67,29 +68,31 @@ def _locate(found: Located[Any], path: list[str | int]) -> Located[Any]:
     return found
 
 
-def _explained(error: jsonschema_rs.ValidationError, found: Located[Any], rules: Any, schema: Any) -> Iterator[Fault]:
+def _explained(
+    error: jsonschema_rs.ValidationError, found: Located[Any], rules: Any, schema: Any, strangers: Strangers
+) -> Iterator[Fault]:
     keyword, details = error.schema_path[-1], error.kind.as_dict()
     if keyword == "additionalProperties":
-        known = [key for key in rules["properties"] if key not in found.value]
+        where = f" in {found.key}" if error.instance_path else ""
         for key in details["unexpected"]:
-            where = "" if not error.instance_path else f" in {found.key}"
-            fix = _home_of(key, error.instance_path, found.value, schema) or did_you_mean(key, known)
-            fix = fix or f"Remove it. The keys here include {', '.join(known[:10])}."
-            yield Fault(found.value.place_of(key), f"unknown key `{key}`{where}", "", fix)
+            home = _home_of(key, error.instance_path, found.value, schema)
+            yield from strangers.key(found.value, key, where, rules["properties"], rules.get("required", ()), home)
     elif keyword == "required":
         missing = details["property"]
-        strangers = found.value.keys() - rules.get("properties", found.value).keys()
-        if not did_you_mean(missing, strangers):  # The misspelt key has a finding of its own.
+        unlisted = found.value.keys() - rules.get("properties", found.value).keys()
+        if not any(closest(key, [missing]) for key in unlisted):  # The misspelt key has a finding of its own.
             yield Fault(found.place, f"{found.key} lacks `{missing}`", "", f"Add `{missing}`.")
     elif keyword == "enum" and "title" not in rules:
         options = [option for option in rules["enum"] if isinstance(option, str)]
-        guess = did_you_mean(str(found.value), options)
-        if guess and (first_word := str(found.value).partition("-")[0]) in options:
-            guess = did_you_mean(first_word, options)
-        severity = Severity.WARNING if error.instance_path in _OPEN_LISTS and not guess else None
-        given = f"`{found.value}`" if type(found.value) is str else _type_name(found.value)
-        fix = guess or f"Use one of: {', '.join(options)}."
-        yield Fault(found.place, f"{found.key} cannot be {given}", "", fix, severity=severity)
+        if type(found.value) is str:
+            yield from strangers.choice(found, options)
+        else:
+            yield Fault(
+                found.place,
+                f"{found.key} cannot be {_type_name(found.value)}",
+                "",
+                f"Use one of: {', '.join(options)}.",
+            )
     elif keyword in ("minItems", "minLength"):
         yield Fault(found.place, f"{found.key} is empty", "", "Give it a value, or remove it.")
     elif not (is_clock_time(found) and "time" in found.key):
@@ -97,7 +100,7 @@ def _explained(error: jsonschema_rs.ValidationError, found: Located[Any], rules:
 
 
 def _home_of(key: str, path: list[str | int], section: Map, schema: Any) -> str:
-    """Advice for a key that is right, but one level too deep or too shallow."""
+    """Gives advice for a key that is right, but one level too deep or too shallow."""
     for name in section:
         if type(section[name]) in (Map, type(None)) and key in _keys_at([*path, name], schema):
             return f"It belongs under `{name}`: check its indentation."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sweepscope.config.checkout import Checkout
 from sweepscope.config.master import Entry, Row
 from sweepscope.support.places import Place
 from validators.finding import Fault
@@ -13,7 +14,7 @@ def _refused(place: Place, message: str, fix: str) -> Fault:
     return Fault(place, message, REFUSED, fix, topic=message)
 
 
-def wrong_entry(entry: Entry) -> Iterator[Fault]:
+def wrong_entry(entry: Entry, checkout: Checkout | None) -> Iterator[Fault]:
     data = entry.data
     if "*" in entry.key:
         yield _refused(entry.place, "a config key may not contain `*`", "Rename it.")
@@ -25,9 +26,15 @@ def wrong_entry(entry: Entry) -> Iterator[Fault]:
         if data.get(key) and data.get("multinode") is False:
             yield _refused(data.places[key], f"`{key}` needs `multinode: true`", "Set it, or remove this key.")
     names_transport = "kv-p2p-transfer" in data or all("kv-p2p-transfer" in row.data for row in entry.rows)
-    if data.get("disagg") and not names_transport:
+    if data.get("disagg") and not names_transport and checkout and _has_field(checkout, "kv-p2p-transfer"):
         fix = "Name the transport on the entry or on every row."
         yield _refused(data.places["disagg"], "`disagg: true` needs `kv-p2p-transfer`", fix)
+
+
+def _has_field(checkout: Checkout, key: str) -> bool:
+    """Tells whether the checkout is recent enough for a field: its validator names it, or else some entry has it."""
+    known = checkout.validator_takes(key)
+    return any(row.option(key) for entry in checkout.entries for row in entry.rows) if known is None else known
 
 
 def wrong_concurrency(row: Row) -> Iterator[Fault]:
@@ -51,7 +58,7 @@ def wrong_workers(row: Row) -> Iterator[Fault]:
         yield _refused(
             data.places["worker"], "a disaggregated row cannot have `worker`", "Write `prefill` and `decode`."
         )
-    elif named == ["worker"] and "num-nodes" not in data:
+    elif named == ["worker"] and not data.keys() & {"num-nodes", "srt-recipe"}:
         yield _refused(data.places["worker"], "a row with `worker` needs `num-nodes`", "Add `num-nodes`.")
     if len({"hardware" in label.data for label in row.labels.values()}) > 1:
         yield _refused(row.place, "`hardware` is on one worker only", "Put it on both or on neither.")
@@ -71,7 +78,8 @@ def wrong_options(row: Row) -> Iterator[Fault]:
         yield _refused(at, "a single-node agentic row needs `kv-offloading`", "Add `kv-offloading: none`.")
     if "dram" in offloading and "kv-offload-backend" not in data:
         yield _refused(at, "offloading to DRAM needs `kv-offload-backend`", "Name the backend.")
-    if "dram" in offloading and "dram-utilization" not in row.item:
+    states_gpus = any("gpus-per-worker" in label.data for label in row.labels.values())
+    if "dram" in offloading and "dram-utilization" not in row.item and not states_gpus:
         yield _refused(at, "offloading to DRAM needs `dram-utilization`", "Add it beside `search-space`.")
     if offloading == "none" and "kv-offload-backend" in data:
         yield _refused(data.places["kv-offload-backend"], "a backend is named but nothing is offloaded", "Remove it.")

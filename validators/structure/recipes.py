@@ -1,10 +1,12 @@
 """What srtctl refuses in a recipe whose every value is of the right type."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 from sweepscope.config.recipe import Recipe, Worker
 from sweepscope.config.topology import ROLES
 from sweepscope.config.tree import Map, WrongType
+from sweepscope.jobs import fragments
 from sweepscope.support.places import Located, Place
 from validators.finding import Fault, Severity
 
@@ -44,12 +46,9 @@ def keys_of_the_row(recipe: Recipe) -> Iterator[Fault]:
     if not (recipe.is_fragment and recipe.row):
         return
     own = recipe.variant.data
-    bound = (
-        (own.section("model"), ("path", "container", "precision")),
-        (own.section("benchmark").section("env"), ("ISL", "OSL")),
-    )
-    for section, keys in bound:
-        for key in (key for key in keys if key in section):
+    for *path, key in fragments.keys_of_the_row(recipe.row, own):
+        section = reduce(Map.section, path, own)
+        if key in section and (key != "concurrencies" or recipe.workload.type == "custom"):
             effect = "InferenceX refuses the fragment before submission, even if the value is the row's."
             yield _refused(section.places[key], f"a fragment takes `{key}` from its master row", "Remove it.", effect)
 
@@ -70,7 +69,10 @@ def mixed_schemas(recipe: Recipe) -> Iterator[Fault]:
 
 def broken_topology(recipe: Recipe) -> Iterator[Fault]:
     requests, layout = recipe.role_requests, recipe.topology
-    if recipe.data.section("frontend").get("type") == "none" or type(recipe.data.get("resources")) is not Map:
+    serves_alone = recipe.data.section("frontend").get("type") == "none" or (
+        recipe.is_fragment and "roles" not in recipe.data and "services" in recipe.data
+    )
+    if serves_alone or type(recipe.data.get("resources")) is not Map:
         return
     place = recipe.data.place_of("roles" if "roles" in recipe.data else "resources")
     staffed = [name for name, request in requests.items() if request.workers and request.workers.value]

@@ -8,13 +8,13 @@ from sweepscope.config.master import Entry
 from sweepscope.jobs.matrix.cells import Cell
 from sweepscope.jobs.matrix.expansion import RowFilter, expand
 from sweepscope.jobs.matrix.masters import Masters
-from sweepscope.support.errors import InputError
 from sweepscope.support.places import ConfigError, Place
 
 _CURVE = ("model", "model-prefix", "precision", "framework", "runner", "disagg")
 
 
 def added_cells(selected: Sequence[Cell], now: Masters, before: Masters) -> list[Cell]:
+    """Keeps the points of `selected` that are new. Raises `ConfigError` if anything else has changed."""
     scenarios: dict[str, set[str]] = defaultdict(set)
     for cell in selected:
         scenarios[cell.row.entry.key].add(cell.row.scenario)
@@ -25,12 +25,10 @@ def added_cells(selected: Sequence[Cell], now: Masters, before: Masters) -> list
         for cell in expand(before, [before.entries[key]], RowFilter(scenario_type=list(chosen)))
     ]
     old_points, points = _points(old), _points(selected)
-    for point in old_points.keys() - points.keys():
+    if point := next((point for point in old_points if point not in points), None):
         entry = now.entries[old_points[point].row.entry.key]
         raise _broken_promise(entry.place, f"a point of `{entry.key}` at concurrency {point[1]} changed or is gone")
     added = list(_without(selected, set(old_points)))
-    if not added:
-        raise InputError("the `append-only` entries add no point")
     images = defaultdict(set)
     for cell in old:
         images[_curve(cell)].add(cell.fields["image"])
@@ -45,8 +43,8 @@ def _broken_promise(place: Place, problem: str) -> ConfigError:
 
 
 def _refuse_other_changes(now: Masters, before: Masters, selected: dict[str, set[str]]) -> None:
-    for key in before.entries.keys() - now.entries.keys():
-        raise _broken_promise(now.documents[0].source.start, f"`{key}` was removed")
+    if removed := before.entries.keys() - now.entries.keys():
+        raise _broken_promise(now.documents[0].source.start, f"`{min(removed)}` was removed")
     for key, entry in now.entries.items():
         if key not in before.entries:
             raise _broken_promise(entry.place, f"`{key}` is new")

@@ -3,35 +3,44 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 from sweepscope.config.checkout import Checkout
-from sweepscope.config.master import AGENTIC, Row, WorkerLabel
+from sweepscope.config.master import AGENTIC, Layout, Row, WorkerLabel
 from sweepscope.config.tree import Map, plain
+from sweepscope.jobs.host_memory import dram_gigabytes
 from sweepscope.jobs.nodes import node_count
 from sweepscope.support.places import ConfigError
 
 SEQUENCE_LENGTHS = {"1k1k": (1024, 1024), "8k1k": (8192, 1024)}
 _ENTRY_KEYS = ("image", "model", "model-prefix", "precision", "framework")
 _UNIT_SIZES = ("pp", "dcp-size", "pcp-size")
-_NOT_IN_SHAPE = ("conc", "exp-name", "run-eval", "eval-only", "eval-conc", "eval-all-concs")
+EVAL_FIELDS = ("run-eval", "eval-only", "eval-conc", "eval-all-concs", "eval-framework", "eval-suite")
+_NOT_IN_SHAPE = ("conc", "exp-name", "recipe-fingerprint", *EVAL_FIELDS)
+# What the matrix rewrites, or does not print. Every other key of a row, its item or its entry is carried along.
+_NOT_CARRIED = {
+    *_ENTRY_KEYS,
+    *_UNIT_SIZES,
+    *("runner", "multinode", "disagg", "scenarios", "srt-recipe-dir", "isl", "osl", "search-space", "dram-utilization"),
+    *("conc-list", "conc-start", "conc-end", "num-nodes", "spec-decoding", "tp", "ep", "dp-attn", "dwdp-size"),
+    *("prefill", "decode", "worker", "kv-offloading", "srt-recipe", "eval-srt-recipe"),
+}
+_OPTIONAL = ("kv-offload-backend", "router", "kv-p2p-transfer", "require-power", "power", "cpu-power")
 CONTEXT_MARGIN = 256
 _AGENTIC_SECONDS = 3600
-_MOST_DRAM_MIB = 2_861_022
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """`fields` is what the matrix prints; `row` is the element of a search space that it came from."""
+    """One row of the matrix: `fields` is what is printed, and `row` the element of a search space that it came from."""
 
     row: Row
     fields: dict[str, Any]
-    has_newer_layout: bool = False
+    layout: Layout
 
     @property
     def is_multinode(self) -> bool:
-        return "prefill" in self.fields
+        return self.row.entry.is_multinode
 
     @property
     def concurrencies(self) -> list[int]:
@@ -43,36 +52,49 @@ class Cell:
 
     @property
     def shape(self) -> str:
-        """What stays the same from one concurrency to the next."""
+        """Sums up what stays the same from one concurrency to the next."""
         same = {key: value for key, value in self.fields.items() if key not in _NOT_IN_SHAPE}
-        for key in ("eval-framework", "eval-suite", "recipe-fingerprint"):
-            same.pop(key, None)
         return json.dumps(same, sort_keys=True)
+
+    @property
+    def is_eval_only(self) -> bool:
+        return bool(self.fields.get("eval-only"))
+
+    @property
+    def eval_concurrencies(self) -> list[int]:
+        """Lists the concurrencies at which it runs evals; none if it is not marked for them."""
+        if not self.fields.get("run-eval"):
+            return []
+        return [self.fields["eval-conc"]] if "eval-conc" in self.fields else self.concurrencies
+
+    def without_evals(self) -> "Cell":
+        kept = {key: value for key, value in self.fields.items() if key == "run-eval" or key not in EVAL_FIELDS}
+        return Cell(self.row, kept | {"run-eval": False}, self.layout)
 
     def values(self, *keys: str) -> tuple[Any, ...]:
         return tuple(self.fields.get(key) for key in keys)
 
     def with_fields(self, changes: dict[str, Any]) -> "Cell":
-        return Cell(self.row, self.fields | changes, self.has_newer_layout)
+        return Cell(self.row, self.fields | changes, self.layout)
 
 
 def length_name(isl: int, osl: int) -> str:
     return next((name for name, lengths in SEQUENCE_LENGTHS.items() if lengths == (isl, osl)), f"{isl}_{osl}")
 
 
-def cell_maker(row: Row, checkout: Checkout, has_newer_layout: bool) -> Callable[[str, Any], Cell]:
-    """A function from a runner and a `conc` to the cell. Faults of the row are raised here, before any filter."""
+def cell_maker(row: Row, checkout: Checkout, layout: Layout) -> Callable[[str, Any], Cell]:
+    """Makes a function from a runner and a `conc` to the cell. The row's faults are raised before any filter."""
     entry = row.entry
     head = {key: entry.data.word(key) for key in _ENTRY_KEYS}
     body = _agentic_fields(row, checkout) if row.is_agentic else _fixed_fields(row)
-    body |= _optional_fields(row, checkout)
-    if has_newer_layout and entry.is_multinode and (nodes := node_count(row, checkout)):
+    body |= {key: value for key, value in _optional_fields(row, checkout).items() if key not in body}
+    if layout > Layout.FIRST and entry.is_multinode and (nodes := node_count(row, checkout)):
         body["node-count"] = nodes
 
     def make(runner: str, concurrency: Any) -> Cell:
         fields = head | {"runner": runner} | body | {"conc": concurrency}
         fields["exp-name"] = _experiment_name(fields)
-        return Cell(row, fields, has_newer_layout)
+        return Cell(row, fields, layout)
 
     return make
 
@@ -92,10 +114,12 @@ def _agentic_fields(row: Row, checkout: Checkout) -> dict[str, Any]:
     middle = {
         "conc": None,
         "kv-offloading": offloading,
-        "total-cpu-dram-gb": _dram_gigabytes(row, checkout) if "dram" in str(offloading) else 0,
+        "total-cpu-dram-gb": dram_gigabytes(row, checkout),
         "duration": _AGENTIC_SECONDS,
         "exp-name": None,
     }
+    if middle["total-cpu-dram-gb"] is None:
+        del middle["total-cpu-dram-gb"]
     speculation, kind = {"spec-decoding": row.speculation.value}, {"scenario-type": AGENTIC}
     if row.entry.is_multinode:
         return speculation | _workers(row) | middle | {"disagg": row.entry.data.is_on("disagg")} | kind
@@ -103,10 +127,10 @@ def _agentic_fields(row: Row, checkout: Checkout) -> dict[str, Any]:
 
 
 def _optional_fields(row: Row, checkout: Checkout) -> dict[str, Any]:
-    fields = {}
-    for key in ("kv-offload-backend", "router", "kv-p2p-transfer", "require-power", "power", "cpu-power"):
-        if value := row.data.get(key) or row.item.get(key) or row.entry.data.get(key):
-            fields[key] = plain(value)
+    fields = {key: plain(value) for key in _OPTIONAL if (value := row.option(key))}
+    written = {**row.entry.data, **row.item, **row.data}
+    carried = {key: plain(value) for key, value in written.items() if key not in _NOT_CARRIED and key not in _OPTIONAL}
+    fields |= json.loads(json.dumps(carried, default=str), parse_constant=str)  # YAML has dates, and JSON does not
     if not isinstance(fields.get("kv-offload-backend", {}), dict):
         raise ConfigError(row.data.place_of("kv-offload-backend"), "`kv-offload-backend` must be a mapping")
     for reference in filter(None, map(row.data.text, ("srt-recipe", "eval-srt-recipe"))):
@@ -164,19 +188,3 @@ def _worker_tag(worker: dict[str, Any]) -> str:
     experts = f"ep{worker['ep']}" if worker["ep"] != 1 else ""
     weights = f"dwdp{worker['dwdp-size']}" if worker.get("dwdp-size", 1) != 1 else ""
     return f"{worker['num-worker']}x{worker['tp']}{experts}{'dpa' if worker['dp-attn'] else ''}{weights}"
-
-
-def _dram_gigabytes(row: Row, checkout: Checkout) -> int:
-    """The worker's share of a node's memory, in proportion to its GPUs there."""
-    runner = row.entry.data.word("runner")
-    hardware = checkout.hardware(runner)
-    if not hardware or not hardware.keys() >= {"gpus-per-node", "available-cpu-dram-mib"}:
-        raise ConfigError(row.place, f"offloading to DRAM needs the GPUs and memory of `{runner}` in the runner list")
-    if (utilization := row.item.number("dram-utilization")) is None:
-        raise ConfigError(row.item.place, "`dram-utilization` is missing")
-    gpus, per_node = row.label_of("agg").gpus_per_worker, _required(hardware, "gpus-per-node")
-    small, large = sorted((gpus, per_node))
-    if small < 1 or (large % small if row.entry.is_multinode else gpus > per_node):
-        raise ConfigError(row.place, f"a worker of {gpus} GPUs does not fit nodes of {per_node} evenly")
-    memory = min(_required(hardware, "available-cpu-dram-mib"), _MOST_DRAM_MIB) * 2**20
-    return int(memory * Decimal(str(utilization.value)) * small / per_node / 10**9)

@@ -1,30 +1,28 @@
 """The sweep that a change asks for: its new changelog entries, expanded."""
 
-import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from sweepscope.config.changelog import Change, added_changes, matching_keys
+from sweepscope.config.changelog import Change, added_changes, matching_keys, rewritten_history
 from sweepscope.config.checkout import Workspace
 from sweepscope.config.documents import Document
 from sweepscope.config.history import Revision
-from sweepscope.config.master import AGENTIC, FIXED, Entry
+from sweepscope.config.master import SCENARIOS, Entry
 from sweepscope.config.tree import plain
+from sweepscope.jobs.job import fingerprint_of_cell
 from sweepscope.jobs.matrix.additions import added_cells
 from sweepscope.jobs.matrix.cells import Cell
 from sweepscope.jobs.matrix.evals import with_evals
-from sweepscope.jobs.matrix.expansion import RowFilter, expand, trimmed
+from sweepscope.jobs.matrix.expansion import RowFilter, expand, passed_over
 from sweepscope.jobs.matrix.masters import Masters, load_masters
+from sweepscope.jobs.matrix.trimming import trimmed
 from sweepscope.support.errors import InputError
-from sweepscope.support.places import ConfigError, Place
+from sweepscope.support.places import ConfigError
 from sweepscope.support.spelling import did_you_mean
-
-_SCENARIOS = (FIXED, AGENTIC)
 
 
 @dataclass(frozen=True)
@@ -33,13 +31,14 @@ class ChangePlan:
     changes: list[Change]
     throughput: list[Cell]
     evals: list[Cell]
+    passed_over: list[str]  # says which rows are of unknown scenarios
 
     @property
     def is_append_only(self) -> bool:
         return _is_append_only(self.changes)
 
     def as_json(self, base_ref: str) -> dict[str, Any]:
-        """What InferenceX's sweep workflow reads."""
+        """Gives what InferenceX's sweep workflow reads."""
         document: dict[str, Any] = {"single_node": defaultdict(list), "multi_node": defaultdict(list)}
         for cell in self.throughput:
             document["multi_node" if cell.is_multinode else "single_node"][cell.scenario].append(cell.fields)
@@ -60,7 +59,7 @@ def plan_change(
     evals_only: bool = False,
     all_evals: bool = False,
 ) -> ChangePlan:
-    """Compares the working tree with the commit at which HEAD left `since`."""
+    """Plans the new changelog entries, comparing the working tree with the commit at which HEAD left `since`."""
     changelog = _changelog(masters, changelog_file)
     revision = Revision.forked_from(since, changelog.path)
     with tempfile.TemporaryDirectory() as folder:
@@ -71,9 +70,9 @@ def plan_change(
         measured = [one for one in ordered if not (evals_only or _has(one, "evals-only") or _has(one, "all-evals"))]
         throughput = [cell for _, cells in _each_once(masters, measured) for cell in cells]
         if _is_append_only(changes):
-            if evals_only or all_evals or not all(_has(change, "append-only") for change in changes):
-                raise InputError("`append-only` entries cannot share a sweep with other entries or with evals")
-            throughput = added_cells(throughput, masters, past.masters(masters))
+            if evals_only or all_evals:
+                raise InputError("`append-only` entries cannot share a sweep with evals")
+            throughput = appended_cells(masters, changes, past.masters(masters))
     evaluated = [change for change in ordered if not (_has(change, "append-only") or _has(change, "no-evals"))]
     evals = [
         cell
@@ -82,7 +81,24 @@ def plan_change(
         if not cell.is_multinode or cell.fields["prefill"]["ep"] >= change.data.count("eval-min-prefill-ep", 0).value
     ]
     throughput = trimmed(throughput) if trim else throughput
-    return ChangePlan(changelog, changes, list(map(_with_fingerprint, throughput)), evals)
+    hashed = [
+        cell.with_fields({"recipe-fingerprint": fingerprint_of_cell(masters.checkout(cell.row.entry), cell)})
+        for cell in throughput
+    ]
+    named = dict.fromkeys(masters.entries[key] for change in changes for key in _keys_of(change, masters))
+    return ChangePlan(changelog, changes, hashed, evals, passed_over(list(named)))
+
+
+def appended_cells(masters: Masters, changes: Sequence[Change], before: Masters) -> list[Cell]:
+    """Gives the points that `append-only` changes add. Raises `ConfigError` where they do anything else."""
+    marked = [change for change in changes if _has(change, "append-only")]
+    if len(marked) < len(changes):
+        problem = "`append-only` entries cannot share a sweep with other entries"
+        raise ConfigError(marked[0].data.places["append-only"], problem, "Give them a pull request of their own.")
+    selected = [cell for _, cells in _each_once(masters, changes) for cell in cells]
+    if not (added := added_cells(selected, masters, before)):
+        raise ConfigError(marked[0].data.places["append-only"], "the `append-only` entries add no point", "Add one.")
+    return added
 
 
 class _Past:
@@ -92,7 +108,7 @@ class _Past:
         revision.export(folder)
         self._revision = revision
         self._folder = folder
-        self._workspace = Workspace()
+        self._workspace = Workspace(folder)
 
     def document(self, now: Document | None) -> Document | None:
         path = now and self._folder / self._revision.former_name(now.path)
@@ -120,12 +136,8 @@ def _new_changes(changelog: Document, past: _Past) -> list[Change]:
     before = past.document(changelog)
     if before and before.error:
         raise InputError(f"{changelog.source.shown} did not parse before the change, so its new entries are unknown")
-    kept = iter(changelog.source.lines)
-    for number, line in enumerate(before.source.lines if before else [], 1):
-        # Searching the iterator consumes it, so the old lines must still stand in their order.
-        if line.strip() and not line.lstrip().startswith("pr-link:") and line not in kept:
-            place = Place(changelog.source, min(number, len(changelog.source.lines)), 1, 0)
-            raise ConfigError(place, "a line of the changelog's history is gone", "Restore it; only add entries.")
+    if error := rewritten_history(changelog, before):
+        raise error
     return added_changes(changelog, before)
 
 
@@ -141,10 +153,10 @@ def _each_once(masters: Masters, changes: Sequence[Change]) -> Iterator[tuple[Ch
     """Each scenario of each key goes to the first change that names it."""
     used: set[tuple[str, str]] = set()
     for change in changes:
-        asked = [item.value for item in change.data.elements("scenario-type")] or list(_SCENARIOS)
+        asked = [item.value for item in change.data.elements("scenario-type")] or list(SCENARIOS)
         by_scenarios: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
         for key in _keys_of(change, masters):
-            if fresh := tuple(scenario for scenario in _SCENARIOS if scenario in asked and (key, scenario) not in used):
+            if fresh := tuple(scenario for scenario in SCENARIOS if scenario in asked and (key, scenario) not in used):
                 used.update((key, scenario) for scenario in fresh)
                 by_scenarios[fresh].append(masters.entries[key])
         for scenarios, entries in by_scenarios.items():
@@ -157,9 +169,3 @@ def _keys_of(change: Change, masters: Masters) -> Iterator[str]:
             hint = did_you_mean(pattern.value, masters.entries)
             raise ConfigError(pattern.place, f"no config key matches `{pattern.value}`", hint)
         yield from keys
-
-
-def _with_fingerprint(cell: Cell) -> Cell:
-    recipe = {key: value for key, value in cell.fields.items() if key not in ("conc", "exp-name")}
-    text = json.dumps(recipe, sort_keys=True, separators=(",", ":"))
-    return cell.with_fields({"recipe-fingerprint": sha256(text.encode()).hexdigest()})

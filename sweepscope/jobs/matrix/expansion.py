@@ -1,15 +1,17 @@
 """From entries to cells, under the filters of `full-sweep` and `test-config`."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 
+from sweepscope.config.checkout import Checkout
 from sweepscope.config.master import Entry, Row, concurrency_range
 from sweepscope.jobs.matrix.cells import SEQUENCE_LENGTHS, Cell, cell_maker
 from sweepscope.jobs.matrix.masters import Masters
 from sweepscope.support.errors import InputError
 from sweepscope.support.places import ConfigError
 from sweepscope.support.spelling import did_you_mean
+from sweepscope.support.terminal import plural
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class RowFilter:
     runner_node_filter: str | None = None
     label_is_runner: bool = False  # `test-config` lets the node filter match the label itself
     conc: Sequence[int] = ()
+    exp_names: Sequence[str] = ()
     min_conc: int | None = None
     max_conc: int | None = None
     max_tp: int | None = None
@@ -61,36 +64,43 @@ class RowFilter:
 
 
 def expand(masters: Masters, entries: Sequence[Entry], wanted: RowFilter) -> list[Cell]:
-    @cache
-    def has_newer_layout(file: object) -> bool:
-        siblings = (entry for entry in masters.entries.values() if entry.document is file)
-        return any(row.data.keys() & {"worker", "num-nodes", "srt-recipe"} for entry in siblings for row in entry.rows)
-
+    """Turns entries into the rows of the matrix."""
     cells: list[Cell] = []
     for entry in entries:
-        runners = _runners(masters, entry, wanted)
-        for row in (row for row in entry.rows if runners and _keeps(wanted, row)):
-            make = cell_maker(row, masters.checkout(entry), has_newer_layout(entry.document))
-            made = (make(runner, load) for runner, load in _slots(row, runners, _concurrencies(row, wanted)))
-            cells += [_with_ep_at_most(wanted.max_ep, cell) for cell in made]
-    return cells
+        if runners := _runners(masters, entry, wanted):
+            cells += [cell for row in entry.rows for cell in cells_of(row, masters.checkout(entry), wanted, runners)]
+    return named_experiments(cells, wanted.exp_names) if wanted.exp_names else cells
 
 
-def trimmed(cells: Sequence[Cell]) -> list[Cell]:
-    """The lowest concurrency of each single-node shape and of each multi-node cell."""
-    lowest: dict[str, Cell] = {}
-    for cell in sorted(cells, key=lambda cell: min(cell.concurrencies)):
-        lowest.setdefault(cell.shape, cell)
-    return [_at_lowest(cell) if cell.is_multinode else cell for cell in cells if _is_kept(cell, lowest)]
+def cells_of(row: Row, checkout: Checkout, wanted: RowFilter, runners: Sequence[str] = ()) -> list[Cell]:
+    """Expands one element of a search space, by default on its entry's runner label."""
+    if not _keeps(wanted, row):
+        return []
+    make = cell_maker(row, checkout, checkout.layout_of(row.entry.document))
+    slots = _slots(row, runners or [row.entry.data.word("runner")], _concurrencies(row, wanted))
+    return [_with_ep_at_most(wanted.max_ep, make(runner, load)) for runner, load in slots]
 
 
-def _is_kept(cell: Cell, lowest: dict[str, Cell]) -> bool:
-    return cell.is_multinode or lowest[cell.shape] is cell
+def named_experiments(cells: Sequence[Cell], names: Sequence[str]) -> list[Cell]:
+    """Keeps the cells of these `exp-name`s, each of which must name exactly one."""
+    counts = Counter(cell.fields["exp-name"] for cell in cells)
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"--exp-names has `{name}` twice")
+        if not counts[name]:
+            raise InputError(f"no row has the experiment name `{name}`. {did_you_mean(name, counts)}".rstrip())
+        if counts[name] > 1:
+            raise InputError(f"{counts[name]} rows have the experiment name `{name}`; narrow them with --conc or a key")
+    return [cell for cell in cells if cell.fields["exp-name"] in names]
 
 
-def _at_lowest(cell: Cell) -> Cell:
-    load = min(cell.concurrencies)
-    return cell.with_fields({"conc": [load]} | ({"eval-conc": load} if "eval-conc" in cell.fields else {}))
+def passed_over(entries: Sequence[Entry]) -> list[str]:
+    """Says which rows belong to scenarios that we do not know."""
+    return [
+        f"passed over {plural(len(entry.rows_of(name)), 'row')} of {entry.key}: the scenario `{name}` is not known"
+        for entry in entries
+        for name in entry.unknown_scenarios
+    ]
 
 
 def _runners(masters: Masters, entry: Entry, wanted: RowFilter) -> list[str]:
@@ -137,7 +147,7 @@ def _concurrencies(row: Row, wanted: RowFilter) -> list[int]:
     return [value for value in values if not wanted.conc or value in wanted.conc]
 
 
-def _slots(row: Row, runners: list[str], loads: list[int]) -> Iterator[tuple[str, int | list[int]]]:
+def _slots(row: Row, runners: Sequence[str], loads: list[int]) -> Iterator[tuple[str, int | list[int]]]:
     if not row.entry.is_multinode:
         yield from ((runner, load) for load in loads for runner in runners)
     elif row.is_agentic:

@@ -51,9 +51,11 @@ class Masters:
 
 
 def load_masters(files: Sequence[str], runner_config: str | None = None, workspace: Workspace | None = None) -> Masters:
-    """Without `files`, the master configs of the checkout around the working folder."""
+    """Reads `files`, or else the master configs of the checkout around the working folder."""
     workspace = workspace or Workspace()
-    documents = [_document(workspace, file) for file in files] or _masters_around(workspace, Path.cwd())
+    documents = [_document(workspace, file) for file in files] or workspace.checkout_here().masters()
+    if not documents:
+        raise InputError("found no active master config; name one with --config-files")
     for document in documents:
         if document.error or not _is_master(document):
             document.expect(Kind.MASTER)
@@ -69,6 +71,11 @@ def load_masters(files: Sequence[str], runner_config: str | None = None, workspa
     return Masters(workspace, documents, entries, runner_list)
 
 
+def masters_of(checkout: Checkout) -> Masters:
+    """Gathers the master configs of a checkout as they are, for a caller that reports their faults itself."""
+    return Masters(checkout.workspace, checkout.masters(), {entry.key: entry for entry in checkout.entries}, None)
+
+
 def _is_master(document: Document) -> bool:
     """A file whose entries have all been retired still counts."""
     return document.kind is Kind.MASTER or document.data == {}
@@ -78,13 +85,6 @@ def _document(workspace: Workspace, file: str) -> Document:
     if not os.path.lexists(file):
         raise InputError(f"{file}: no such file")
     return workspace.document(Path(file))
-
-
-def _masters_around(workspace: Workspace, folder: Path) -> list[Document]:
-    checkout = workspace.checkout_around(folder)
-    if checkout is None or not (documents := checkout.masters()):
-        raise InputError("found no master config in configs/ here or above; name one with --config-files")
-    return documents
 
 
 def _runner_list(workspace: Workspace, given: str | None, checkout: Checkout) -> Document | None:

@@ -1,0 +1,2 @@
+# Goes under every single-node fixed-length fragment. The client is InferenceX's: copy it into your checkout, or name your own.
+benchmark: {type: custom, command: bash /infmax-workspace/benchmarks/single_node/srt_fixed_sequence.sh}

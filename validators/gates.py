@@ -1,0 +1,72 @@
+"""The checks that other verbs make before they act."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+
+from sweepscope.config.checkout import Workspace
+from sweepscope.config.documents import Document
+from sweepscope.config.master import Entry, Row
+from sweepscope.config.recipe import Recipe
+from sweepscope.jobs.binding import bind_if_possible
+from sweepscope.jobs.matrix.masters import Masters
+from validators.checking import Report
+from validators.finding import Finding, Severity
+from validators.inspection import Inspection
+from validators.rule import all_rules, rule_named
+from validators.settings import Settings, settings_for
+
+
+def preflight(
+    recipes: Sequence[Recipe], entries: Collection[Entry] | None = None, workspace: Workspace | None = None
+) -> Report:
+    """Checks exactly these recipes, and their rows among `entries`, by default all of their rows.
+
+    Exclusions do not apply, since an experiment costs the same GPU hours as any other job.
+    """
+    report, workspace = Report(), workspace or Workspace()
+    variants = Counter(recipe.variant.document for recipe in recipes)
+    settings_of = {document: settings_for(document.path) for document in variants}
+    groups: dict[Settings, dict[Row | None, list[Recipe]]] = defaultdict(lambda: defaultdict(list))
+    for recipe in recipes:
+        groups[settings_of[recipe.variant.document]][recipe.row].append(recipe)
+    for settings, by_row in groups.items():
+        inspection = Inspection(all_rules().values(), settings)
+        for document in (document for document in variants if settings_of[document] == settings):
+            inspection.visit(document, inspection.context())
+        for row, bound in by_row.items():
+            context = inspection.context(workspace.checkout_of_master(row.entry.document) if row else None)
+            for recipe in bound:
+                inspection.visit_recipe(recipe, context, variants[recipe.variant.document])
+            if row and context.checkout and (entries is None or row.entry in entries):
+                inspection.visit(row.entry, context, row.entry.key)
+                # A row is judged whole, even where a filter leaves only some of its jobs.
+                inspection.visit_row(row, bind_if_possible(context.checkout, row, row.recipe_reference), context)
+        report.add(inspection.findings)
+    report.files = len(variants)
+    return report
+
+
+def validate_masters(masters: Masters) -> Report:
+    """Finds what keeps a matrix from being made, and what looks misspelt. No setting or comment silences an error."""
+    settings = Settings(own_keys=settings_for(masters.documents[0].path).own_keys)
+    inspection = Inspection([rule_named("schema"), rule_named("fabric-name")], settings)
+    for document in masters.documents:
+        inspection.visit(document, inspection.context(masters.workspace.checkout_of_master(document)))
+    inspection.visit(masters.runner_list, inspection.context())
+    for entry in masters.entries.values():
+        for subject in (entry, *entry.rows):
+            inspection.visit(subject, inspection.context(masters.checkout(entry)))
+    return _without_notes(inspection.findings)
+
+
+def validate_changes(changelog: Document, from_line: int) -> Report:
+    """Finds the faults of the changelog's entries from a line on."""
+    settings = Settings(own_keys=settings_for(changelog.path).own_keys)
+    inspection = Inspection([rule_named("changelog-structure")], settings)
+    inspection.visit(changelog, inspection.context())
+    return _without_notes([finding for finding in inspection.findings if finding.place.line >= from_line])
+
+
+def _without_notes(findings: list[Finding]) -> Report:
+    kept = [finding for finding in findings if finding.severity is not Severity.NOTE]
+    return Report(kept, files=len({finding.place.source for finding in kept}))
