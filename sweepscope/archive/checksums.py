@@ -31,8 +31,8 @@ def _without_origin(record: Point | Eval | JobCount) -> Point | Eval | JobCount:
 
 def _as_stored(record: Point | Eval | JobCount) -> Point | Eval | JobCount:
     """Drops what is filled in on loading."""
-    if isinstance(record, Point) and (record.run or record.variant):
-        return replace(record, run="", attempt=0, variant=None)
+    if isinstance(record, Point) and (record.run or record.variant or record.suspect):
+        return replace(record, run="", attempt=0, variant=None, suspect=())
     return replace(record, run="", attempt=0) if isinstance(record, Eval) else record
 
 

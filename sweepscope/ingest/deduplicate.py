@@ -3,9 +3,7 @@
 from msgspec.structs import replace
 
 from sweepscope.records.metrics import THROUGHPUT
-from sweepscope.records.model import Eval, JobCount, Point, Totals
-
-_NO_TOTALS = Totals()
+from sweepscope.records.model import Eval, JobCount, Point
 
 
 class Copies:
@@ -33,8 +31,8 @@ class Copies:
         first = self._points[index]
         if first_alone != alone and replace(point, source=first.source, details=first.details) == first:
             return first.source  # a file of its own, and a row in the run's list
-        raw, aggregate = (point, first) if first.totals == _NO_TOTALS else (first, point)
-        if raw.totals == _NO_TOTALS or aggregate.totals != _NO_TOTALS or raw.deployment != aggregate.deployment:
+        raw, aggregate = (point, first) if _is_aggregate(first) else (first, point)
+        if _is_aggregate(raw) or not _is_aggregate(aggregate) or raw.deployment != aggregate.deployment:
             return None
         # The client's file has the counts, and the aggregate made from it has the image and the power readings.
         merged = replace(raw, metrics=raw.metrics | aggregate.metrics, image=raw.image or aggregate.image)
@@ -53,6 +51,10 @@ class Copies:
         if first.documents_in_set is None:
             self._evals[index] = replace(result, source=first.source)
         return first.source
+
+
+def _is_aggregate(point: Point) -> bool:
+    return point.totals.total_throughput is None
 
 
 def _key(point: Point) -> object:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sweepscope.catalog.scenarios import AGENTIC
 from sweepscope.records.facts import Facts
 from sweepscope.records.labels import CURVE_LABELS, curve_of, scenario_of
-from sweepscope.records.metrics import FAMILIES, THROUGHPUT, split_statistic
+from sweepscope.records.metrics import FAMILIES, SHARE, THROUGHPUT, metric, split_statistic
 from sweepscope.records.model import (
     NO_SCENARIO,
     ApiSourceKind,
@@ -24,6 +24,7 @@ from sweepscope.records.model import (
     Workload,
 )
 from sweepscope.records.topology import deployment_of
+from sweepscope.support.values import as_number
 
 # The shares of failed requests at which the InferenceX clients themselves give up.
 FAILURE_LIMIT = 0.05
@@ -60,6 +61,9 @@ class PointDraft:
     settings: dict[str, Any] | None = None
     job: str | None = None
     lists_requests: bool = False  # the row holds a record of each request
+    platform: dict[str, str] | None = None
+    # Metrics that only explain the others. One that is no sound number is dropped, and does not fail the point.
+    side_metrics: dict[str, Any] = field(default_factory=dict)
 
     def to_record(self, facts: Facts, source: str) -> Point:
         if self.peak_in_flight and "request_rate" not in facts:
@@ -76,6 +80,7 @@ class PointDraft:
         metrics = {key: value for key, value in metrics.items() if 0 < value < math.inf}
         _add_other_basis(metrics, curve, deployment)
         _add_interactivity(metrics)
+        metrics |= _sound(_from_totals(self.totals)) | _sound(self.side_metrics)
         return Point(
             curve,
             deployment,
@@ -98,6 +103,7 @@ class PointDraft:
             job=self.job,
             variant_label=facts.get("variant"),
             settings=self.settings,
+            platform=self.platform,
         )
 
 
@@ -134,6 +140,29 @@ def _per_gpu(totals: Totals, gpus: int) -> dict[str, float]:
     if total is not None and output is not None:
         rates["input_tput_per_deployment_gpu"] = total - output
     return {key: rate / gpus for key, rate in rates.items() if rate is not None}
+
+
+def _from_totals(totals: Totals) -> dict[str, float | None]:
+    completed, failed, duration = totals.completed, totals.failed, totals.duration
+    if not completed:
+        return {"duration_seconds": duration}
+    return {
+        "duration_seconds": duration,
+        "request_throughput": totals.request_throughput or (completed / duration if duration else None),
+        "failure_rate": None if failed is None else failed / (completed + failed),
+        "mean_input_tokens": totals.input_tokens and totals.input_tokens / completed,
+        "mean_output_tokens": totals.output_tokens and totals.output_tokens / completed,
+    }
+
+
+def _sound(figures: dict[str, Any]) -> dict[str, float]:
+    """Keeps the figures that are numbers, not negative and, for a share, at most 1."""
+    stated = {key: as_number(value) for key, value in figures.items() if value is not None}
+    return {
+        key: value
+        for key, value in stated.items()
+        if value is not None and value >= 0 and (value <= 1 or metric(key).unit != SHARE)
+    }
 
 
 def _status(metrics: dict[str, float], totals: Totals, agentic: bool, failure: str | None) -> tuple[Status, str | None]:

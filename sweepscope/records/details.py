@@ -1,6 +1,7 @@
 """What explains a point: its requests one by one, and what the server and the GPUs reported meanwhile."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 
 from sweepscope.records.model import Record
 from sweepscope.support.json_rows import Row, finite, record, section
@@ -29,6 +30,23 @@ class Reading(Record, frozen=True):
     value: float
     time: float | None = None  # Unix seconds; None for a figure of the whole measurement
     labels: Mapping[str, str] = {}  # which GPU or server; a figure of the whole measurement has its `statistic`
+
+
+def values_of(requests: Iterable[Request], field: str) -> list[float]:
+    return [value for request in requests if (value := getattr(request, field)) is not None]
+
+
+def percentile(ordered: Sequence[float], rank: float) -> float:
+    """Interpolates between the two nearest of the sorted values, as the benchmark clients do."""
+    below, part = divmod(rank / 100 * (len(ordered) - 1), 1)
+    low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
+    return low + part * (high - low)
+
+
+def peak_in_flight(requests: Sequence[Request]) -> int:
+    starts, ends = values_of(requests, "start"), values_of(requests, "end")
+    changes = sorted([(start, 1) for start in starts] + [(end, -1) for end in ends])
+    return max(1, *accumulate(change for _, change in changes))
 
 
 def in_seconds(value: float, unit: object) -> float:

@@ -35,6 +35,7 @@ class Metric:
     derivation: Derivation | None = None
 
     def value(self, point: Point, hardware: HardwareTable | None = None) -> float | None:
+        """Gives the point's figure, or None where it has none. A share or a count may be 0."""
         if self.derivation is None:
             return point.metrics.get(self.key)
         throughput = point.metrics.get(self.derivation.throughput)
@@ -54,6 +55,10 @@ class Family(NamedTuple):
     formula: str
     inverse_of: str | None = None
 
+    @property
+    def higher_is_better(self) -> bool:
+        return self.unit != "s"
+
 
 FAMILIES = {
     "intvty": Family("interactivity", "tok/s/user", "1 / that statistic of TPOT, so P99 is the slow tail", "tpot"),
@@ -68,6 +73,8 @@ FAMILIES = {
     "e2e_norm_intvty": Family(
         "end-to-end interactivity", "tok/s/user", "1 / that statistic of (end-to-end latency / output tokens)"
     ),
+    "input_tokens": Family("input length", "tok", "the tokens that a request sent"),
+    "output_tokens": Family("output length", "tok", "the tokens that a request got back"),
 }
 _STATISTIC_KEY = re.compile(rf"(mean|median|p\d\d?(?:\.\d{{1,3}})?)_({'|'.join(FAMILIES)})")
 
@@ -131,17 +138,94 @@ def _sentence(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
-MEASURED_POWER = (
-    Metric("avg_power_w", "Measured power per GPU", "W", False, "the mean of the GPUs' own readings"),
-    Metric("joules_per_total_token", "Measured energy per token", "J/tok", False, "GPU energy / all tokens"),
+def _measured(unit: str, higher_is_better: bool, **labels: tuple[str, str]) -> list[Metric]:
+    return [Metric(key, label, unit, higher_is_better, formula) for key, (label, formula) in labels.items()]
+
+
+SHARE = "share"  # from 0 to 1
+GPU_POWER = (
+    *_measured(
+        "W",
+        False,
+        avg_power_w=("Measured power per GPU", "the mean of the GPUs' own readings"),
+        p75_power_w=("P75 power per GPU", "that percentile of the GPUs' own readings"),
+        p90_power_w=("P90 power per GPU", "that percentile of the GPUs' own readings"),
+        prefill_avg_power_w=("Power per prefill GPU", "the mean of the prefill GPUs' readings"),
+        decode_avg_power_w=("Power per decode GPU", "the mean of the decode GPUs' readings"),
+        avg_total_gpu_power_w=("Power of all GPUs", "the mean of the readings' sum"),
+        p75_total_gpu_power_w=("P75 power of all GPUs", "that percentile of the readings' sum"),
+        p90_total_gpu_power_w=("P90 power of all GPUs", "that percentile of the readings' sum"),
+    ),
+    *_measured(
+        "J/tok",
+        False,
+        joules_per_total_token=("Measured energy per token", "GPU energy / all tokens"),
+        joules_per_input_token=("Measured energy per input token", "GPU energy / input tokens"),
+        joules_per_output_token=("Measured energy per output token", "GPU energy / output tokens"),
+        prefill_joules_per_input_token=("Prefill energy per input token", "prefill GPUs' energy / input tokens"),
+        decode_joules_per_output_token=("Decode energy per output token", "decode GPUs' energy / output tokens"),
+    ),
+    *_measured(
+        "J",
+        False,
+        joules_per_successful_query=("Measured energy per request", "GPU energy / completed requests"),
+        total_gpu_energy_j=("Energy of all GPUs", "over the whole measurement"),
+        prefill_gpu_energy_j=("Energy of the prefill GPUs", "over the whole measurement"),
+        decode_gpu_energy_j=("Energy of the decode GPUs", "over the whole measurement"),
+    ),
+)
+CPU_POWER = (
+    *_measured(
+        "W",
+        False,
+        avg_cpu_socket_power_w=("Power per CPU socket", "the mean of the sockets' own readings"),
+        avg_total_cpu_power_w=("Power of all CPUs", "the mean of the readings' sum"),
+    ),
+    *_measured("J", False, total_cpu_energy_j=("Energy of all CPUs", "over the whole measurement")),
+)
+_SERVER = (
+    *_measured(
+        SHARE,
+        True,
+        gpu_cache_hit_rate=("GPU cache hit rate", "input tokens found in GPU memory / input tokens"),
+        cpu_cache_hit_rate=("CPU cache hit rate", "input tokens found in host memory / input tokens"),
+        external_cache_hit_rate=("External cache hit rate", "input tokens found outside the engine / input tokens"),
+        overall_cache_hit_rate=("Overall cache hit rate", "input tokens found in any cache / input tokens"),
+        theoretical_cache_hit_rate=("Theoretical cache hit rate", "what an endless cache would give on the workload"),
+    ),
+    *_measured(
+        SHARE,
+        False,
+        gpu_kv_cache_usage=("GPU KV cache usage", "as the server reports it"),
+        cpu_kv_cache_usage=("CPU KV cache usage", "as the server reports it"),
+    ),
+    *_measured(
+        "B",
+        False,
+        kv_offload_bytes_gpu_to_cpu=("KV offloaded", "bytes moved from GPU to host memory"),
+        kv_offload_bytes_cpu_to_gpu=("KV loaded back", "bytes moved from host to GPU memory"),
+    ),
+    *_measured("tok/step", True, acceptance_length=("Acceptance length", "tokens that a speculative step yields")),
+)
+_CLIENT = (
+    *_measured("s", True, duration_seconds=("Duration", "of the measurement, warm-up aside")),
+    *_measured(
+        "req/s",
+        True,
+        request_throughput=("Request throughput", "completed requests / duration"),
+        request_goodput=("Goodput", "requests within the client's own objectives / duration"),
+    ),
+    *_measured(SHARE, False, failure_rate=("Failure rate", "failed requests / requests that ended")),
+    *_measured("req", False, context_overflows=("Context overflows", "requests that exceeded the context length")),
 )
 # Everything that is not a statistic of a family, in the order that menus and documents list it.
-TABLE = {m.key: m for m in (*(m for flow in _FLOWS for m in _flow_metrics(flow)), *MEASURED_POWER)}
+TABLE = {m.key: m for m in (*(m for flow in _FLOWS for m in _flow_metrics(flow)), *GPU_POWER, *CPU_POWER)}
+TABLE |= {m.key: m for m in (*_SERVER, *_CLIENT)}
 
 
 @lru_cache(maxsize=4096)
 def split_statistic(key: str) -> tuple[str, str] | None:
-    """`p99_ttft` is ("p99", "ttft"), and `p50_ttft` is ("median", "ttft")."""
+    """Splits a family's key: `p99_ttft` is ("p99", "ttft"), and `p50_ttft` is ("median", "ttft")."""
     match = _STATISTIC_KEY.fullmatch(key)
     return ("median" if match[1] == "p50" else match[1], match[2]) if match else None
 
@@ -156,7 +240,7 @@ def metric(key: str) -> Metric:
     statistic, name = parts
     family = FAMILIES[name]
     label = f"{statistic.capitalize()} {family.label}"
-    return Metric(f"{statistic}_{name}", label, family.unit, family.unit != "s", family.formula)
+    return Metric(f"{statistic}_{name}", label, family.unit, family.higher_is_better, family.formula)
 
 
 def default_statistic(scenario: str) -> str:
@@ -168,7 +252,7 @@ def interactivity(scenario: str) -> Metric:
 
 
 def statistics(points: Iterable[Point], family: str) -> list[str]:
-    """The statistics of `family` that any of the points has: mean, then percentiles from low to high."""
+    """Lists the statistics of `family` that any of the points has: mean, then percentiles from low to high."""
     parts = map(split_statistic, {key for point in points for key in point.metrics})
     return sorted({part[0] for part in parts if part and part[1] == family}, key=_statistic_order)
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 NO_SCENARIO = ""
+NODES = "nodes"  # a key of Point.platform
 
 Status = Literal["ok", "degraded", "failed"]
 RoleName = Literal["agg", "prefill", "decode"]
@@ -129,6 +130,18 @@ class Totals(Record, frozen=True):
     listed_input_tokens: float | None = None
     listed_output_tokens: float | None = None
     empty_outputs: int | None = None
+    retokenized_output_tokens: float | None = None  # counted again, in the text that came back
+    peak_in_flight: int | None = None
+    planned_duration: float | None = None
+    invalid: str | None = None  # why the client itself disowns the measurement
+    error_kinds: dict[str, int] | None = None
+
+
+class Suspicion(Record, frozen=True):
+    """Says that an audit rule finds a point spoiled."""
+
+    rule: str
+    reason: str
 
 
 class Detail(Record, frozen=True):
@@ -164,10 +177,12 @@ class Point(Record, frozen=True):
     variant_label: str | None = None  # the user's own name for the configuration
     settings: dict[str, Any] | None = None  # the rest of the configuration, such as its environment; None is unknown
     details: tuple[Detail, ...] = ()
+    platform: dict[str, str] | None = None  # nodes and installed versions; unlike settings, they make no variant
     # Filled in on loading, never stored.
     run: str = ""
     attempt: int = 0
     variant: str | None = None  # what tells it from its rivals; see variants.py
+    suspect: tuple[Suspicion, ...] = ()  # see review/audit/suspects.py
 
     @property
     def slot(self) -> tuple[Curve, Deployment, int | None, float | None]:
@@ -190,6 +205,12 @@ class Point(Record, frozen=True):
         return ", ".join([*parts, f"{self.request_rate:g} req/s"] if self.request_rate else parts)
 
     @property
+    def load_text(self) -> str:
+        """Gives the load as a column or a list shows it, where a bare number is a concurrency."""
+        parts = (self.concurrency and str(self.concurrency), self.request_rate and f"{self.request_rate:g} req/s")
+        return ", ".join(filter(None, parts))
+
+    @property
     def label(self) -> str:
         return f"{self.configuration} at {self.load}"
 
@@ -205,6 +226,7 @@ class Samples(Record, frozen=True):
     lines: int
     documents: int
     score: float | None = None
+    empty: int | None = None  # lines whose every response is blank; None where responses are not text
 
 
 class Eval(Record, frozen=True):

@@ -4,12 +4,13 @@ from typing import Any
 
 from sweepscope.ingest.normalise import PointDraft
 from sweepscope.ingest.readers.document import Document, Found, NotAResultError, Table
-from sweepscope.ingest.readers.fields import statistic_keys
+from sweepscope.ingest.readers.fields import distribution, error_kinds, ratio, why_invalid
 from sweepscope.ingest.readers.srt_job import job_of
 from sweepscope.records.details import in_seconds
 from sweepscope.records.facts import normalised
 from sweepscope.records.model import Totals
 from sweepscope.support.json_rows import Row, count, day, finite, is_broken, number, record, section
+from sweepscope.support.values import as_integer, as_number
 
 SUMMARY_NAME = "profile_export_aiperf.json"
 # AIPerf's inter-token latency is each request's average, which is TPOT.
@@ -42,14 +43,28 @@ def refuse_phase_copy(document: Document) -> None:
 def summary_draft(summary: Row, facts: dict[str, Any]) -> PointDraft:
     metrics = {}
     for name, family in LATENCIES.items():
-        distribution = section(summary, name)
-        spelt = {f"{'mean' if key == 'avg' else key}_{family}": key for key in distribution}
-        for key, ours in statistic_keys(tuple(spelt)).items():
-            if (value := number(distribution, spelt[key])) is not None:
-                metrics[ours] = in_seconds(value, distribution.get("unit"))
+        times = distribution(family, section(summary, name))
+        for key in times:
+            if (value := number(times, key)) is not None:
+                metrics[key] = in_seconds(value, summary[name].get("unit"))
     broken = next((f"{name} is not finite" for name in _RATES if is_broken(section(summary, name), "avg")), None)
     failure = "the client was cancelled" if summary.get("was_cancelled") is True else broken
-    return PointDraft(facts, metrics, _totals(summary), date=day(summary, "start_time"), failure=failure)
+    date, side = day(summary, "start_time"), _side_metrics(summary)
+    return PointDraft(facts, metrics, _totals(summary), date=date, failure=failure, side_metrics=side)
+
+
+def _side_metrics(summary: Row) -> dict[str, Any]:
+    def average(name: str) -> object:
+        return section(summary, name).get("avg")
+
+    return {
+        **distribution("input_tokens", section(summary, "input_sequence_length")),
+        **distribution("output_tokens", section(summary, "output_sequence_length")),
+        "theoretical_cache_hit_rate": ratio(average("theoretical_prefix_cache_hit"), 100),
+        "overall_cache_hit_rate": ratio(average("usage_prompt_cache_read_tokens"), average("usage_prompt_tokens")),
+        "context_overflows": average("context_overflow_count"),
+        "request_goodput": average("goodput"),
+    }
 
 
 def _is_summary(row: Row) -> bool:
@@ -78,13 +93,13 @@ def _older_facts(config: Row) -> dict[str, Any]:
     }
 
 
+def _measured_phases(config: Row) -> list[Row]:
+    phases = map(record, config["phases"]) if isinstance(config.get("phases"), list) else ()
+    return [phase for phase in phases if phase.get("kind") != "warmup" and not phase.get("exclude_from_results")]
+
+
 def _newer_facts(config: Row) -> dict[str, Any]:
-    phases = config["phases"] if isinstance(config["phases"], list) else []
-    measured = [
-        phase
-        for phase in map(record, phases)
-        if phase.get("kind") != "warmup" and not phase.get("exclude_from_results")
-    ]
+    measured = _measured_phases(config)
     if len({repr((phase.get("concurrency"), phase.get("rate"))) for phase in measured}) > 1:
         raise ValueError("sums up phases of different loads; import the files under phases/ on their own")
     load = measured[0] if measured else {}
@@ -134,4 +149,20 @@ def _totals(summary: Row) -> Totals:
         total_throughput=total,
         output_throughput=average("output_token_throughput"),
         empty_outputs=0 if finite(section(summary, "output_sequence_length"), "min") else None,
+        peak_in_flight=as_integer(section(summary, "effective_concurrency").get("max")),
+        planned_duration=_planned_duration(section(summary, "input_config")),
+        invalid=why_invalid(section(summary, "metadata")),
+        error_kinds=_error_kinds(summary.get("error_summary")),
     )
+
+
+def _planned_duration(config: Row) -> float | None:
+    """Gives how long the run was to last, unless a number of requests could end it sooner."""
+    load = only(_measured_phases(config)) or section(config, "loadgen")
+    is_counted = any(load.get(key) for key in ("request_count", "requests", "sessions"))
+    return None if is_counted else as_number(load.get("benchmark_duration") or load.get("duration"))
+
+
+def _error_kinds(errors: object) -> dict[str, int] | None:
+    listed = [error for error in errors if isinstance(error, dict)] if isinstance(errors, list) else []
+    return error_kinds((section(error, "error_details").get("type") or "unknown", error.get("count")) for error in listed)

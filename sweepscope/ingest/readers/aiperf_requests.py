@@ -3,19 +3,17 @@
 import json
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import accumulate
-from statistics import fmean, quantiles
 
 from sweepscope.ingest.normalise import PointDraft
 from sweepscope.ingest.readers.aiperf import LATENCIES, SUMMARY_NAME
 from sweepscope.ingest.readers.document import Document, File, Found, NotAResultError, Table
+from sweepscope.ingest.readers.fields import percentiles
 from sweepscope.ingest.readers.srt_job import job_of
 from sweepscope.ingest.sources import DamagedFileError
-from sweepscope.records.details import Request, aiperf_request
+from sweepscope.records.details import aiperf_request, peak_in_flight, values_of
 from sweepscope.records.model import Totals
 from sweepscope.support.json_rows import section
 
-_PERCENTILES = {"median": 50, "p75": 75, "p90": 90, "p95": 95, "p99": 99}
 _MOST_REQUESTS = 500_000
 
 
@@ -56,11 +54,11 @@ def _lines(file: File) -> Iterator[object]:
 def _read(lines: Iterable[object]) -> list[Found]:
     sent = [request for request in map(aiperf_request, lines) if not request.warmup]
     done = [request for request in sent if not request.failed]
-    starts, ends = _values(done or sent, "start"), _values(done or sent, "end")
+    starts, ends = values_of(done or sent, "start"), values_of(done or sent, "end")
     if not starts or not ends or not 0 < min(starts) < max(ends) < 1e10:
         raise ValueError("holds no timed request outside the warm-up")
     duration = max(ends) - min(starts)
-    inputs, outputs = _values(done, "input_tokens"), _values(done, "output_tokens")
+    inputs, outputs = values_of(done, "input_tokens"), values_of(done, "output_tokens")
     totals = Totals(
         requests=len(sent),
         completed=len(done),
@@ -71,27 +69,13 @@ def _read(lines: Iterable[object]) -> list[Found]:
         total_throughput=(sum(inputs) + sum(outputs)) / duration,
         output_throughput=sum(outputs) / duration,
         empty_outputs=outputs.count(0),
+        peak_in_flight=peak_in_flight(done or sent),
     )
     date = datetime.fromtimestamp(min(starts), UTC).date()
-    # A dead run joins no curve, so it is recorded at the load that it reached rather than held up for its setting.
-    peak = None if done else _peak_in_flight(starts, ends)
-    return [PointDraft({"client": "aiperf"}, _latencies(done), totals, date=date, peak_in_flight=peak)]
-
-
-def _peak_in_flight(starts: list[float], ends: list[float]) -> int:
-    changes = sorted([(start, 1) for start in starts] + [(end, -1) for end in ends])
-    return max(1, *accumulate(change for _, change in changes))
-
-
-def _latencies(requests: list[Request]) -> dict[str, float]:
     metrics = {}
     for family in LATENCIES.values():
-        if times := _values(requests, family):
-            cuts = quantiles(times, n=100, method="inclusive") if len(times) > 1 else times * 99
-            metrics[f"mean_{family}"] = fmean(times)
-            metrics |= {f"{statistic}_{family}": cuts[rank - 1] for statistic, rank in _PERCENTILES.items()}
-    return metrics
-
-
-def _values(requests: list[Request], field: str) -> list[float]:
-    return [value for request in requests if (value := getattr(request, field)) is not None]
+        metrics |= percentiles(family, values_of(done, family))
+    lengths = percentiles("input_tokens", inputs) | percentiles("output_tokens", outputs)
+    # A dead run joins no curve, so it is recorded at the load that it reached rather than held up for its setting.
+    peak = None if done else totals.peak_in_flight
+    return [PointDraft({"client": "aiperf"}, metrics, totals, date=date, peak_in_flight=peak, side_metrics=lengths)]

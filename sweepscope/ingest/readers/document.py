@@ -50,10 +50,11 @@ class Job:
     date: Date | None = None
     settings: dict[str, Any] | None = None
     name: str | None = None
+    platform: dict[str, str] | None = None
 
     def describe(self, point: PointDraft) -> None:
         """Records on the point which job measured it, and how that was configured."""
-        point.job = self.name
+        point.job, point.platform = self.name, self.platform
         point.engine_args = self.engine_args or point.engine_args
         if self.settings is not None:
             point.settings = self.settings | (point.settings or {})

@@ -1,18 +1,65 @@
 """Reads the metrics among the fields of a row."""
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from statistics import fmean
+from typing import Any
 
+from sweepscope.records.details import percentile
 from sweepscope.records.metrics import split_statistic
-from sweepscope.support.json_rows import Row, number
+from sweepscope.support.json_rows import Row, number, storable, switch
+from sweepscope.support.values import as_integer, as_number
+
+_PERCENTILES = {"median": 50, "p75": 75, "p90": 90, "p95": 95, "p99": 99}
+_LONGEST_KIND, _MOST_KINDS = 80, 10
 
 
 def numbers(row: Row, keys: dict[str, str]) -> dict[str, float]:
-    """The numbers that the row has, renamed by `keys`, which maps its spelling to ours."""
+    """Reads the numbers that the row has, renamed by `keys`, which maps its spelling to ours."""
     found = {ours: value if type(value := row.get(key)) is float else number(row, key) for key, ours in keys.items()}
     return {key: value for key, value in found.items() if value is not None}
 
 
 @lru_cache(maxsize=256)
 def statistic_keys(keys: tuple[str, ...]) -> dict[str, str]:
-    """Those of `keys` that are statistics in the metric table, each with its spelling there."""
+    """Picks those of `keys` that are statistics in the metric table, each with its spelling there."""
     return {key: "_".join(parts) for key in keys if (parts := split_statistic(key))}
+
+
+def percentiles(family: str, values: Sequence[float]) -> dict[str, float]:
+    """Sums up one figure of each request as metrics of the family."""
+    if not values:
+        return {}
+    ordered = sorted(values)
+    ranked = {f"{statistic}_{family}": percentile(ordered, rank) for statistic, rank in _PERCENTILES.items()}
+    return {f"mean_{family}": fmean(values), **ranked}
+
+
+def distribution(family: str, statistics: Row) -> dict[str, Any]:
+    """Reads an object such as {"avg": 1, "p50": 2} as metrics of the family."""
+    spelt = {f"{'mean' if key == 'avg' else key}_{family}": value for key, value in statistics.items()}
+    return {ours: spelt[key] for key, ours in statistic_keys(tuple(spelt)).items()}
+
+
+def ratio(part: object, whole: object) -> float | None:
+    """Divides two fields that may hold anything."""
+    above, below = as_number(part), as_number(whole)
+    return above / below if above is not None and below else None
+
+
+def error_kinds(counts: Iterable[tuple[object, object]]) -> dict[str, int] | None:
+    """Adds up how often each kind of error came, and keeps the most frequent."""
+    kinds: Counter[str] = Counter()
+    for kind, times in counts:
+        kinds[" ".join(str(kind).split())[:_LONGEST_KIND]] += as_integer(times) or 0
+    return storable(dict((+kinds).most_common(_MOST_KINDS))) or None
+
+
+def why_invalid(row: Row) -> str | None:
+    """Gives AIPerf's reasons where it says that a run broke the rules of its scenario."""
+    if switch(row, "submission_valid") is not False:
+        return None
+    reasons = row.get("submission_invalid_reasons")
+    kinds = error_kinds((reason, 1) for reason in reasons) if isinstance(reasons, list) else None
+    return ", ".join(kinds or ["no reason given"])

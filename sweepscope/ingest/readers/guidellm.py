@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from sweepscope.ingest.normalise import PointDraft
 from sweepscope.ingest.readers.aiperf import length_facts, only
 from sweepscope.ingest.readers.document import Document, Found, Table
-from sweepscope.ingest.readers.fields import numbers, statistic_keys
+from sweepscope.ingest.readers.fields import distribution, numbers, statistic_keys
 from sweepscope.ingest.readers.srt_job import job_of
 from sweepscope.records.facts import normalised
 from sweepscope.records.model import Totals
 from sweepscope.support.json_rows import Row, count, finite, is_broken, number, record, section, unix_day
+from sweepscope.support.values import as_integer
 
 # GuideLLM's time_per_output_token_ms includes the first token. Its inter-token latency is what others call TPOT.
 _LATENCIES = {
@@ -21,6 +22,7 @@ _LATENCIES = {
     "time_to_first_token_ms": ("ttft", 1000),
     "inter_token_latency_ms": ("tpot", 1000),
 }
+_LENGTHS = {"prompt_token_count": "input_tokens", "output_token_count": "output_tokens"}
 _PERCENTILES = {"p75": "p75", "p90": "p90", "p95": "p95", "p99": "p99", "p999": "p99.9"}
 _SETTING = re.compile(r"""(\w+)["']?\s*[=:]\s*(\d+)""")
 
@@ -52,6 +54,10 @@ def _read(report: Row, benchmark: Any) -> list[Found]:
     failure = "tokens_per_second is not finite" if is_broken(successful("tokens_per_second"), "mean") else None
     point = PointDraft(facts, metrics, _totals(benchmark), unix_day(benchmark, "start_time"), failure)
     point.lists_requests = bool(section(benchmark, "requests").get("successful"))
+    for name, family in _LENGTHS.items():
+        lengths = successful(name)
+        ranked = {ours: section(lengths, "percentiles").get(key) for key, ours in _PERCENTILES.items()}
+        point.side_metrics |= distribution(family, lengths | ranked)
     return [point]
 
 
@@ -87,11 +93,11 @@ def _lengths(report: Row, benchmark: Row) -> dict[str, Any]:
     # Synthetic data is an object, or text such as "prompt_tokens=256,output_tokens=128".
     settings = dict(_SETTING.findall(data)) if isinstance(data, str) else data if isinstance(data, dict) else {}
 
-    def distribution(name: str) -> Row:
+    def drawn(name: str) -> Row:
         spread = any(number(settings, f"{name}_{bound}") for bound in ("stdev", "min", "max"))
         return {"mean": settings.get(name), "stddev": spread}
 
-    return length_facts(distribution("prompt_tokens"), distribution("output_tokens"))
+    return length_facts(drawn("prompt_tokens"), drawn("output_tokens"))
 
 
 def _totals(benchmark: Row) -> Totals:
@@ -117,6 +123,7 @@ def _totals(benchmark: Row) -> Totals:
         total_throughput=statistic("tokens_per_second"),
         output_throughput=statistic("output_tokens_per_second"),
         empty_outputs=0 if shortest else None,
+        peak_in_flight=as_integer(statistic("request_concurrency", "max")) or None,
     )
     return _with_lists(totals, section(benchmark, "requests").get("successful"))
 

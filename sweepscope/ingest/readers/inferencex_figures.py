@@ -1,18 +1,34 @@
 """What an InferenceX row says was measured, in the flat spelling that artifacts and the API share."""
 
 import math
+from typing import Any
 
 from sweepscope.ingest.normalise import PointDraft
-from sweepscope.ingest.readers.fields import numbers, statistic_keys
+from sweepscope.ingest.readers.fields import distribution, error_kinds, numbers, statistic_keys, why_invalid
 from sweepscope.records.facts import Facts
-from sweepscope.records.metrics import MEASURED_POWER, THROUGHPUT
+from sweepscope.records.metrics import CPU_POWER, GPU_POWER, THROUGHPUT
 from sweepscope.records.model import Totals
 from sweepscope.records.variants import FINGERPRINT
 from sweepscope.support.json_rows import Row, count, finite, section, switch, text
+from sweepscope.support.values import as_number
 
 _PER_ROLE = {key: key for key in (THROUGHPUT, "input_tput_per_gpu", "output_tput_per_gpu")}
 _PER_DEPLOYMENT = {key: key.replace("put_tput_per_gpu", "put_tput_per_deployment_gpu") for key in _PER_ROLE}
-_POWER = tuple(metric.key for metric in MEASURED_POWER)
+# Each kind of reading has a field that says whether it can be trusted.
+_POWER = {"power_valid": {one.key for one in GPU_POWER}, "cpu_power_valid": {one.key for one in CPU_POWER}}
+_HIT_RATES = [f"{tier}_cache_hit_rate" for tier in ("gpu", "cpu", "external", "overall", "theoretical")]
+_OFFLOADED = ("bytes_gpu_to_cpu", "bytes_cpu_to_gpu")
+_SIDE_METRICS = {
+    **{prefix + key: key for key in _HIT_RATES for prefix in ("", "server_")},
+    # In spite of their names, these are shares.
+    **{f"{tier}_kv_cache_usage_pct": f"{tier}_kv_cache_usage" for tier in ("gpu", "cpu")},
+    **{f"kv_offload_{way}": f"kv_offload_{way}" for way in _OFFLOADED},
+    **dict.fromkeys(("spec_decode_acceptance_length", "accept_length", "acceptance_length"), "acceptance_length"),
+    **{
+        f"{statistic}_output_tokens_actual": f"{statistic}_output_tokens"
+        for statistic in ("mean", "median", "p75", "p90", "p95", "p99")
+    },
+}
 
 
 def draft(facts: Facts, figures: Row) -> PointDraft:
@@ -21,11 +37,39 @@ def draft(facts: Facts, figures: Row) -> PointDraft:
         metrics = _agentic_latencies(metrics) | numbers(figures, _PER_DEPLOYMENT)
     else:
         metrics |= _fixed_length_throughput(facts, figures)
-    if "avg_power_w" in figures and switch(figures, "power_valid") is not False:
-        metrics |= {key: value for key in _POWER if (value := finite(figures, key)) and value > 0}
     outcome = section(figures, "benchmark_outcome").get("status")
     failure = "the harness marked the run as failed" if outcome == "failed" else None
-    return PointDraft(facts, metrics, _totals(figures), failure=failure, settings=recipe_fingerprint(figures))
+    settings, side = recipe_fingerprint(figures), _side_metrics(figures)
+    return PointDraft(facts, metrics, _totals(figures), failure=failure, settings=settings, side_metrics=side)
+
+
+def flattened(row: Row) -> Row:
+    """Spells the figures of a nested agentic row as the flat ones have them."""
+    requests, server = section(row, "request_metrics"), section(row, "server_metrics")
+    latency, throughput = section(requests, "latency"), section(requests, "throughput")
+    per_gpu, usage = section(throughput, "per_gpu"), section(server, "kv_cache")
+    outputs = distribution("output_tokens", section(requests, "tokens", "output_actual"))
+    return {
+        **{f"{statistic}_{name}": value for name in latency for statistic, value in section(latency, name).items()},
+        **{f"{flow}_tput_tps": section(throughput, flow).get("tokens_per_second") for flow in ("total", "output")},
+        **{f"{flow}_tput_per_gpu": per_gpu.get(f"{flow}_tput_tps") for flow in ("input", "output")},
+        "tput_per_gpu": per_gpu.get("total_tput_tps"),
+        "duration_seconds": throughput.get("duration_seconds"),
+        **distribution("input_tokens", section(requests, "tokens", "input")),
+        **{f"{key}_actual": value for key, value in outputs.items()},
+        **section(requests, "cache"),
+        **section(server, "cache"),
+        **{f"{tier}_kv_cache_usage_pct": usage.get(f"{tier}_usage_pct") for tier in ("gpu", "cpu")},
+        **{f"kv_offload_{way}": section(server, "kv_offload").get(way) for way in _OFFLOADED},
+    }
+
+
+def _side_metrics(figures: Row) -> dict[str, Any]:
+    found = {_SIDE_METRICS[key]: value for key, value in figures.items() if key in _SIDE_METRICS and value is not None}
+    for flag, keys in _POWER.items():
+        if not keys.isdisjoint(figures) and switch(figures, flag) is not False:
+            found |= {key: value for key, value in figures.items() if key in keys and as_number(value)}
+    return found
 
 
 def recipe_fingerprint(row: Row) -> dict[str, str] | None:
@@ -62,7 +106,8 @@ def _deployment_basis(rates: dict[str, float], gpus: int) -> dict[str, float]:
 
 def _totals(figures: Row) -> Totals:
     if "num_requests_successful" not in figures and "total_tput_tps" not in figures:
-        return Totals()
+        outcome = section(figures, "benchmark_outcome")
+        return Totals(*(count(outcome, key) for key in ("requested", "completed", "failed"))) if outcome else Totals()
     requests, completed = count(figures, "num_requests_total"), count(figures, "num_requests_successful")
     accounting = section(figures, "request_accounting")
     if requests is not None:
@@ -78,4 +123,6 @@ def _totals(figures: Row) -> Totals:
         output_tokens=outputs * completed if outputs and completed else None,
         total_throughput=finite(figures, "total_tput_tps"),
         output_throughput=finite(figures, "output_tput_tps"),
+        invalid=why_invalid(figures),
+        error_kinds=error_kinds(section(accounting, "error_categories").items()),
     )

@@ -111,4 +111,15 @@ def _samples(document: Document, task: str, key: str, filters: int) -> Samples |
     marks = [line.get(metric) for line in lines]
     is_mean = metric in _MEANS and marks and all(isinstance(mark, int | float) and 0 <= mark <= 1 for mark in marks)
     documents = len({repr(line["doc_id"]) for line in lines})
-    return Samples(len(lines), documents, fmean(line[metric] for line in lines) if is_mean else None)
+    # A multiple-choice task has likelihoods in place of text.
+    answers = [found for line in lines if (found := _texts(line.get("resps"))) is not None]
+    empty = sum(not "".join(texts).strip() for texts in answers) if answers else None
+    return Samples(len(lines), documents, fmean(line[metric] for line in lines) if is_mean else None, empty)
+
+
+def _texts(responses: object) -> list[str] | None:
+    """Reads `resps`, which lists the responses to each of a document's requests. None where they are not text."""
+    if not isinstance(responses, list):
+        return None
+    flat = [one for request in responses for one in (request if isinstance(request, list) else [request])]
+    return [one or "" for one in flat] if all(one is None or isinstance(one, str) for one in flat) else None

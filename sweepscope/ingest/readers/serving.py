@@ -6,10 +6,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from sweepscope.ingest.normalise import PointDraft
-from sweepscope.ingest.readers.fields import numbers, statistic_keys
+from sweepscope.ingest.readers.fields import error_kinds, numbers, percentiles, ratio, statistic_keys
 from sweepscope.records.facts import Facts
 from sweepscope.records.model import Totals
-from sweepscope.support.json_rows import Row, count, day, finite, is_broken, number, text
+from sweepscope.support.json_rows import Row, count, day, finite, is_broken, number, section, text
+from sweepscope.support.values import as_integer, as_number
 
 # `backend` names the protocol that the client spoke, whichever engine answered.
 _COMPLETIONS_BACKENDS = ("openai", "vllm", "dynamo", "sglang-oai", "lmdeploy")
@@ -34,7 +35,28 @@ def draft(row: Row, facts: Facts, totals: Totals) -> PointDraft:
     if failure is None and totals.total_throughput is None and totals.completed != 0:
         raise ValueError("states no total throughput")
     lists_requests = isinstance(row.get("output_lens"), list) and bool(row["output_lens"])
-    return PointDraft(facts, metrics, totals, date=day(row, "date"), failure=failure, lists_requests=lists_requests)
+    point = PointDraft(facts, metrics, totals, date=day(row, "date"), failure=failure, lists_requests=lists_requests)
+    point.side_metrics = _side_metrics(row)
+    return point
+
+
+def _side_metrics(row: Row) -> dict[str, Any]:
+    cache = section(row, "cache_report")
+    tiers = {"gpu": "device", "cpu": "host", "external": "storage", "overall": "total"}
+    hit_rates = {
+        f"{ours}_cache_hit_rate": ratio(cache.get(f"{theirs}_cached_tokens"), cache.get("total_prompt_tokens"))
+        for ours, theirs in tiers.items()
+    }
+    inputs, outputs = _lengths(row, "input_lens"), _lengths(row, "output_lens")
+    answered = [index for index, length in enumerate(outputs) if length]
+    return {
+        **percentiles("input_tokens", [inputs[index] for index in answered] if len(inputs) == len(outputs) else []),
+        **percentiles("output_tokens", [outputs[index] for index in answered]),
+        **hit_rates,
+        "acceptance_length": row.get("spec_decode_acceptance_length") or row.get("accept_length") or None,
+        # InferenceX's client misspells this key.
+        "request_goodput": row.get("request_goodput", row.get("request_goodput:")),
+    }
 
 
 def totals_of(row: Row) -> Totals:
@@ -61,8 +83,17 @@ def totals_of(row: Row) -> Totals:
         output_tokens=outputs,
         total_throughput=total,
         output_throughput=finite(row, "output_throughput"),
+        retokenized_output_tokens=as_number(row.get("total_output_tokens_retokenized")),
+        peak_in_flight=as_integer(row.get("max_concurrent_requests")) or None,
+        error_kinds=_error_kinds(row.get("errors")),
     )
     return _with_lists(stated, row)
+
+
+def _error_kinds(errors: object) -> dict[str, int] | None:
+    """Counts errors by their last line up to the colon, which in a traceback is the exception's name."""
+    texts = [error.strip() for error in errors if isinstance(error, str)] if isinstance(errors, list) else []
+    return error_kinds((error.splitlines()[-1].partition(": ")[0], 1) for error in texts if error)
 
 
 def _endpoint(backend: str) -> str | None:

@@ -1,6 +1,7 @@
 """An srt-slurm job folder, whose recipe and metadata say what the client's files do not."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date as Date
@@ -10,7 +11,9 @@ from typing import Any
 from sweepscope.ingest.filenames import conventional_facts, conventional_lengths
 from sweepscope.ingest.readers.document import NO_JOB, Document, File, Job
 from sweepscope.records.facts import PARALLEL_SIZES
+from sweepscope.records.model import NODES
 from sweepscope.support.dates import parse_date
+from sweepscope.support.json_rows import Row, section, storable
 
 RESULTS_FOLDER_PREFIX = "sa-bench_"
 _RECIPES = ("recipe.lock.yaml", "config.yaml")
@@ -79,15 +82,16 @@ def _candidates(document: File, folder: PurePosixPath, pattern: str, names: tupl
 
 def _described(document: File, recipe_files: list[Document], metadata_files: list[Document]) -> Job:
     # Most imports need no recipe machinery.
+    from sweepscope.config.tree import plain
     from sweepscope.jobs import recipe_facts
     from sweepscope.jobs.recipe_settings import recipe_settings
 
     facts: dict[str, Any] = {}
-    arguments = settings = None
+    arguments = settings = platform = None
     for file in sorted(recipe_files, key=lambda file: file.source.path.name != _RECIPES[0]):
         if recipe := recipe_facts.recipe_in(file.text):
             facts, arguments = recipe_facts.recipe_facts(recipe), recipe_facts.engine_arguments(recipe)
-            settings = recipe_settings(recipe)
+            settings, platform = recipe_settings(recipe), _platform(section(storable(plain(recipe.data)), "lock"))
             document.consulted.append(file)
             break
     if metadata_files and (resolved := recipe_facts.recipe_in_metadata(metadata_files[0].rows[0])):
@@ -99,7 +103,25 @@ def _described(document: File, recipe_files: list[Document], metadata_files: lis
         # The metadata holds what the cluster profile added, and paths where the recipe has names.
         facts = facts | stated | {key: facts[key] for key in ("model", "image") if key in facts}
         document.consulted.append(metadata_files[0])
-    return Job(facts, arguments, settings=settings)
+    return Job(facts, arguments, settings=settings, platform=platform)
+
+
+def _platform(lock: Row) -> dict[str, str] | None:
+    """Reads the nodes that a job ran on and the versions that its workers found there."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for worker in (section(lock, "fingerprints", name) for name in section(lock, "fingerprints")):
+        versions = {
+            **section(worker, "frameworks"),
+            **{name: worker.get(f"{name.lower()}_version") for name in ("CUDA", "NCCL", "Python")},
+            "GPU driver": section(worker, "gpu").get("driver"),
+            "model": section(worker, "model").get("hf_revision"),
+        }
+        for name, version in versions.items():
+            if version:
+                found[f"{name} version"].add(str(version))
+    if nodes := section(lock, "slurm").get("nodelist"):
+        found[NODES].add(str(nodes))
+    return {name: ", ".join(sorted(values)) for name, values in found.items()} or None
 
 
 def _without_role(key: str) -> str:
