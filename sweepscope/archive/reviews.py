@@ -7,7 +7,7 @@ from sweepscope.archive.official import Official
 from sweepscope.archive.store import Archive, combine
 from sweepscope.records.runs import Run
 from sweepscope.records.series import newest_series
-from sweepscope.review.audit import audit
+from sweepscope.review.audit import Audit, audit
 from sweepscope.review.audit.outcome import Expectations
 from sweepscope.review.bands import bands_for
 from sweepscope.review.comparison import VERDICTS, compare
@@ -20,6 +20,13 @@ def baseline_of(archive: Archive, runs: Sequence[Run]) -> Official:
     ledger = archive.ledger()
     # A damaged baseline must be an error: passed over, it would make any run `new`.
     return Official(Archive(archive.root), ledger.before(run.id for run in runs if ledger.publishes(run)))
+
+
+def audit_run(archive: Archive, run: Run, expectations: Expectations | None = None) -> Audit:
+    """Audits a run under the archive's pass marks, bands and catalogue."""
+    settings = archive.settings()
+    marks, catalog = PassMarks(settings.pass_marks), archive.catalog()
+    return audit(run, replace(expectations or Expectations(), marks=marks, bands=settings.bands, catalog=catalog))
 
 
 def review_runs(
@@ -67,5 +74,5 @@ def review(
             (compare_eval(result, earlier_evals, marks) for result in candidate.evals),
             key=lambda one: (one.pass_status != "fail", not one.is_bad),
         ),
-        [audit(run, replace(expectations or Expectations(), marks=marks, bands=settings.bands)) for run in runs],
+        [audit_run(archive, run, expectations) for run in runs],
     )

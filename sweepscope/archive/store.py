@@ -12,9 +12,12 @@ from sweepscope.archive.files import POINTS_FILE, RESTORE, RUN_FILE, DamageError
 from sweepscope.archive.ledger import Ledger
 from sweepscope.archive.settings import Settings
 from sweepscope.catalog.hardware import HardwareTable, hardware_table
+from sweepscope.catalog.models import model_table
 from sweepscope.records.model import Eval
 from sweepscope.records.provenance import Attempt, Summary
 from sweepscope.records.runs import Run, merged_evals, merged_points, summarise
+from sweepscope.review.audit.outcome import Catalog
+from sweepscope.review.audit.suspects import marked
 from sweepscope.support.errors import InputError
 from sweepscope.support.spelling import closest
 from sweepscope.support.toml import read_toml
@@ -66,6 +69,9 @@ class Archive:
 
     def hardware(self) -> HardwareTable:
         return hardware_table(self.root / "hardware.toml")
+
+    def catalog(self) -> Catalog:
+        return Catalog(self.hardware(), model_table(self.root / "models.toml"))
 
     def ledger(self) -> Ledger:
         ledger, cut_line = files.read_ledger(self.ledger_path)
@@ -160,7 +166,11 @@ class Archive:
         """Makes one run of stored attempts, under the labels that the ledger gives it."""
         for relabelling in self.ledger().relabellings(run_id):
             stored = [relabelling.run(one) for one in stored]
-        return combine(run_id, stored)
+        return self.marked(combine(run_id, stored))
+
+    def marked(self, run: Run) -> Run:
+        """Marks the run's suspect points, by this archive's catalogue."""
+        return marked(run, self.catalog()) if run.points else run
 
     def refuse_void(self, run_id: str) -> None:
         if entry := self.ledger().void_runs.get(run_id):

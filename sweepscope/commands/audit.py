@@ -3,11 +3,11 @@ from typing import Any
 
 import click
 
+from sweepscope.archive.reviews import audit_run
 from sweepscope.archive.store import Archive
 from sweepscope.commands.options import archive_option, format_option, list_option
 from sweepscope.publish.text.review_json import audit_json
 from sweepscope.publish.text.review_text import audit_text
-from sweepscope.review.audit import audit
 from sweepscope.review.audit.outcome import Expectations
 from sweepscope.review.evals import PassMarks
 from sweepscope.support.terminal import print_json, verb
@@ -53,7 +53,7 @@ def expectations(
 @archive_option
 def command(run_id: str, output_format: str, archive: Archive, **expected: Any) -> None:
     """Check that a run is complete and believable."""
-    report = audit(archive.run(run_id), expectations(archive, **expected))
+    report = audit_run(archive, archive.run(run_id), expectations(archive, **expected))
     if output_format == "json":
         print_json(audit_json(report))
     else:

@@ -9,9 +9,9 @@ from sweepscope.archive.store import Archive
 from sweepscope.catalog.hardware import HardwareTable
 from sweepscope.commands.options import archive_option, date_option, format_option, list_option
 from sweepscope.publish.text.numbers import MISSING, figure
+from sweepscope.publish.text.point_words import status_text
 from sweepscope.publish.text.run_list import run_records
 from sweepscope.publish.text.tables import point_record, points_csv
-from sweepscope.publish.text.wording import for_hardware
 from sweepscope.records.metrics import THROUGHPUT, Metric, default_statistic, interactivity, metric
 from sweepscope.records.model import Point
 from sweepscope.records.series import Series
@@ -197,21 +197,14 @@ def _table(listed: Listed, extra: list[Metric], hardware: HardwareTable, sizes: 
             point.curve.model,
             point.curve.scenario,
             point.curve.label,
-            for_hardware(point.deployment.label, [point.curve]),
+            point.topology,
             *([point.variant or MISSING] if has_variants else []),
             str(point.deployment.gpus),
-            point.load.removeprefix("concurrency "),
+            point.load_text,
             *(figure(one.value(point, hardware)) for one in shown),
             *map(_size_text, size.values()),
-            _status(point, series),
+            status_text(point, series),
         ]
         for (point, series), size in zip(listed, sizes, strict=True)
     )
     return aligned([*headings, "status"], rows, range(len(labels), len(headings))) if listed else ""
-
-
-def _status(point: Point, series: Series) -> str:
-    status = f"{point.status}: {point.status_reason}" if point.status_reason else point.status
-    status += "; replaced" if series.replaced else ""
-    spread = series.spread(point)
-    return status if spread is None else f"{status}; {len(series.repeats[point.identity])} repeats, {spread:.1%} apart"

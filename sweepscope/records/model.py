@@ -46,6 +46,11 @@ class Curve(Record, frozen=True, order=True, cache_hash=True):
         return " ".join(parts)
 
     @property
+    def device(self) -> str:
+        """Gives the word for what throughput is divided by."""
+        return "device" if self.hardware == "cpu" else "GPU"
+
+    @property
     def title(self) -> str:
         return " ".join(filter(None, (self.model, self.scenario, self.label)))
 
@@ -69,16 +74,16 @@ class Role(Record, frozen=True):
         parts += [f"{name}{size}" for name, size in sizes.items() if size > 1]
         return " ".join([*parts, "DPA"] if self.dp_attention else parts)
 
-    @property
-    def label(self) -> str:
+    def label_in(self, device: str) -> str:
+        gpus = _counted(self.gpus, device)
         if self.name != "agg":
             # A source that gives only a role's GPUs does not say that they are one worker.
             count = self.workers if self.tp or self.workers > 1 else ""
-            return " ".join(filter(None, (f"{count}{self.name[0].upper()}", self.parallelism, f"({_gpus(self.gpus)})")))
+            return " ".join(filter(None, (f"{count}{self.name[0].upper()}", self.parallelism, f"({gpus})")))
         sizes = self.parallelism if self.workers == 1 else f"{self.workers}x {self.parallelism}".strip()
         if self.tp and self.gpus == self.workers * self.tp * self.pp * self.dp * self.pcp:
             return sizes
-        return f"{sizes} ({_gpus(self.gpus)})" if sizes else _gpus(self.gpus)
+        return f"{sizes} ({gpus})" if sizes else gpus
 
 
 class Deployment(Record, frozen=True, cache_hash=True):
@@ -92,12 +97,15 @@ class Deployment(Record, frozen=True, cache_hash=True):
 
     @property
     def label(self) -> str:
-        return _deployment_label(self)
+        return self.label_in("GPU")
+
+    def label_in(self, device: str) -> str:
+        return _deployment_label(self, device)
 
 
 @lru_cache(maxsize=4096)  # many points share few deployments
-def _deployment_label(deployment: Deployment) -> str:
-    topology = " + ".join(role.label for role in deployment.roles) or _gpus(deployment.gpus)
+def _deployment_label(deployment: Deployment, device: str) -> str:
+    topology = " + ".join(role.label_in(device) for role in deployment.roles) or _counted(deployment.gpus, device)
     if deployment.workers:
         topology = f"{deployment.workers[0]}P + {deployment.workers[1]}D ({topology})"
     return topology if deployment.kv_offload == "none" else f"{topology}, offload {deployment.kv_offload}"
@@ -132,6 +140,7 @@ class Totals(Record, frozen=True):
     empty_outputs: int | None = None
     retokenized_output_tokens: float | None = None  # counted again, in the text that came back
     peak_in_flight: int | None = None
+    is_burst: bool = False  # every request was sent at once, with no limit on those in flight
     planned_duration: float | None = None
     invalid: str | None = None  # why the client itself disowns the measurement
     error_kinds: dict[str, int] | None = None
@@ -200,6 +209,11 @@ class Point(Record, frozen=True):
         return self.response, self.date if self.response == "history" else None
 
     @property
+    def has_broken_figure(self) -> bool:
+        """Tells whether it failed for a figure that is no usable number. The format keeps that only in the reason."""
+        return self.status == "failed" and (self.status_reason or "").endswith((" is not finite", " is negative"))
+
+    @property
     def load(self) -> str:
         parts = [f"concurrency {self.concurrency}"] if self.concurrency else []
         return ", ".join([*parts, f"{self.request_rate:g} req/s"] if self.request_rate else parts)
@@ -217,7 +231,12 @@ class Point(Record, frozen=True):
     @property
     def configuration(self) -> str:
         """Names the deployment and the variant."""
-        return f"{self.deployment.label} [{self.variant}]" if self.variant else self.deployment.label
+        return f"{self.topology} [{self.variant}]" if self.variant else self.topology
+
+    @property
+    def topology(self) -> str:
+        """Names the deployment in its hardware's word for a GPU."""
+        return self.deployment.label_in(self.curve.device)
 
 
 class Samples(Record, frozen=True):
@@ -265,5 +284,5 @@ class JobCount(Record, frozen=True):
     source: str | None = None
 
 
-def _gpus(count: int) -> str:
-    return f"{count} GPU{'s' if count != 1 else ''}"
+def _counted(count: int, device: str) -> str:
+    return f"{count} {device}{'s' if count != 1 else ''}"

@@ -31,7 +31,10 @@ class Series:
 
     @cached_property
     def representatives(self) -> list[Point]:
-        """Gives the repeat with the median throughput for each identity; of two in the middle, the lower."""
+        """Gives the repeat with the median throughput for each identity; of two in the middle, the lower.
+
+        A suspect repeat stands only where all are suspect.
+        """
         return [_middle(group) for group in self.repeats.values()]
 
     def stands(self, point: Point) -> bool:
@@ -73,5 +76,11 @@ def newest_date(points: Iterable[Point]) -> Date | None:
     return max((point.date for point in points if point.date), default=None)
 
 
+def soundest(repeats: Sequence[Point]) -> Sequence[Point]:
+    """Leaves out the suspect repeats, unless all are."""
+    return [point for point in repeats if not point.suspect] or repeats
+
+
 def _middle(repeats: Sequence[Point]) -> Point:
-    return repeats[(len(repeats) - 1) // 2]
+    trusted = soundest(repeats)
+    return trusted[(len(trusted) - 1) // 2]

@@ -8,6 +8,7 @@ from sweepscope.records.runs import Run
 from sweepscope.review.audit import Audit
 from sweepscope.review.comparison import VERDICTS, Comparison, Verdict
 from sweepscope.review.evals import EvalComparison
+from sweepscope.support.severity import Severity
 
 
 @dataclass(frozen=True)
@@ -43,4 +44,4 @@ class Review:
 
     @property
     def audit_errors(self) -> int:
-        return sum(one.count("error") for one in self.audits)
+        return sum(one.count(Severity.ERROR) for one in self.audits)

@@ -58,9 +58,16 @@ def _objective(text: str) -> Objective:
 def cheapest_first(
     points: Iterable[Point], objectives: Sequence[Objective], cost: Metric, hardware: HardwareTable | None = None
 ) -> list[Point]:
-    """Ranks the points that meet every objective. Those without a price come last, by throughput."""
+    """Ranks the points that meet every objective.
+
+    Those without a price follow, by throughput, and suspect points follow all sound ones.
+    """
     meeting = [point for point in points if all(objective.met_by(point, hardware) for objective in objectives)]
-    return sorted(meeting, key=lambda point: (cost.value(point, hardware) or inf, -point.metrics[THROUGHPUT]))
+
+    def rank(point: Point) -> tuple[bool, float, float]:
+        return bool(point.suspect), cost.value(point, hardware) or inf, -point.metrics[THROUGHPUT]
+
+    return sorted(meeting, key=rank)
 
 
 def undecided(points: Iterable[Point], objectives: Sequence[Objective], hardware: HardwareTable | None = None) -> int:

@@ -88,7 +88,7 @@ def _older_facts(config: Row) -> dict[str, Any]:
         "model": only(section(config, "endpoint").get("model_names")),
         "concurrency": load.get("concurrency"),
         "request_rate": load.get("request_rate"),
-        "dataset": section(config, "input").get("public_dataset"),
+        "dataset": section(config, "input").get("public_dataset") or _prefixed(prompt.get("prefix_prompt")),
         **length_facts(section(prompt, "input_tokens"), section(prompt, "output_tokens")),
     }
 
@@ -103,13 +103,20 @@ def _newer_facts(config: Row) -> dict[str, Any]:
     if len({repr((phase.get("concurrency"), phase.get("rate"))) for phase in measured}) > 1:
         raise ValueError("sums up phases of different loads; import the files under phases/ on their own")
     load = measured[0] if measured else {}
-    prompts = section(record(only(config.get("datasets")) or {}), "prompts")
+    dataset = record(only(config.get("datasets")) or {})
+    prompts = section(dataset, "prompts")
     return {
         "model": record(only(section(config, "models").get("items")) or {}).get("name"),
         "concurrency": load.get("concurrency"),
         "request_rate": load.get("rate"),
+        "dataset": _prefixed(dataset.get("prefix_prompts")),
         **length_facts(_distribution(prompts.get("isl")), _distribution(prompts.get("osl"))),
     }
+
+
+def _prefixed(prefixes: object) -> str | None:
+    """Names the dataset where prompts share a prefix on purpose, so that cache hits are expected."""
+    return "shared-prefix" if isinstance(prefixes, dict) and any(prefixes.values()) else None
 
 
 def _distribution(length: Any) -> Row:
@@ -165,4 +172,6 @@ def _planned_duration(config: Row) -> float | None:
 
 def _error_kinds(errors: object) -> dict[str, int] | None:
     listed = [error for error in errors if isinstance(error, dict)] if isinstance(errors, list) else []
-    return error_kinds((section(error, "error_details").get("type") or "unknown", error.get("count")) for error in listed)
+    return error_kinds(
+        (section(error, "error_details").get("type") or "unknown", error.get("count")) for error in listed
+    )

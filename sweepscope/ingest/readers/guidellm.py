@@ -74,8 +74,12 @@ def _setup(report: Row, benchmark: Row) -> dict[str, Any]:
     }
 
 
+def _strategy(benchmark: Row) -> Row:
+    return section(benchmark, "config", "strategy") or section(benchmark, "args", "strategy")
+
+
 def _load(benchmark: Row) -> dict[str, Any]:
-    strategy = section(benchmark, "config", "strategy") or section(benchmark, "args", "strategy")
+    strategy = _strategy(benchmark)
     if strategy.get("type_") == "synchronous":
         return {"concurrency": 1}
     if strategy.get("type_") == "throughput":
@@ -124,6 +128,7 @@ def _totals(benchmark: Row) -> Totals:
         output_throughput=statistic("output_tokens_per_second"),
         empty_outputs=0 if shortest else None,
         peak_in_flight=as_integer(statistic("request_concurrency", "max")) or None,
+        is_burst=_strategy(benchmark).get("type_") == "throughput",
     )
     return _with_lists(totals, section(benchmark, "requests").get("successful"))
 

@@ -85,6 +85,7 @@ def totals_of(row: Row) -> Totals:
         output_throughput=finite(row, "output_throughput"),
         retokenized_output_tokens=as_number(row.get("total_output_tokens_retokenized")),
         peak_in_flight=as_integer(row.get("max_concurrent_requests")) or None,
+        is_burst=number(row, "request_rate") == math.inf and not row.get("max_concurrency"),
         error_kinds=_error_kinds(row.get("errors")),
     )
     return _with_lists(stated, row)

@@ -29,7 +29,7 @@ def audit_json(audit: Audit) -> dict[str, Any]:
     return {
         "run": audit.run,
         "clean": audit.is_clean,
-        "findings": [finding._asdict() for finding in audit.findings],
+        "findings": [{"rule": one.rule, "severity": one.severity, "message": one.message} for one in audit.findings],
         "checks": [check._asdict() | {"rule": check.rule.name} for check in audit.checks],
     }
 

@@ -41,9 +41,7 @@ def evals(review: Review) -> str:
 
 
 def findings(audit: Audit) -> str:
-    lines = (
-        words.Line(words.SEVERITY_TONES[severity], f"{rule}: {message}") for rule, severity, message in audit.findings
-    )
+    lines = (words.Line(words.SEVERITY_TONES[one.severity], f"{one.rule}: {one.message}") for one in audit.findings)
     return f"#### Audit of {markdown.escaped(audit.run)}\n\n{bullets(lines)}" if audit.findings else ""
 
 

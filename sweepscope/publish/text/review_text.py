@@ -42,7 +42,7 @@ def audit_text(audit: Audit) -> str:
 
 
 def _findings(audit: Audit, *, with_notes: bool) -> Iterator[str]:
-    for (rule, severity), group in groupby(audit.findings, key=lambda finding: finding[:2]):
+    for (rule, severity), group in groupby(audit.findings, key=lambda finding: (finding.rule, finding.severity)):
         if severity == "note" and not with_notes:
             continue
         messages = [finding.message for finding in group]

@@ -13,6 +13,7 @@ from sweepscope.review.coverage import Span
 from sweepscope.review.evals import EvalComparison, standard_error
 from sweepscope.review.matching import Movement, Pair
 from sweepscope.review.review import Review
+from sweepscope.support.severity import Severity
 from sweepscope.support.terminal import plural
 
 Tone = Literal["bad", "caution", "good", "plain"]
@@ -71,7 +72,7 @@ def summary(review: Review) -> list[Line]:
 
 
 def audit_line(audit: Audit, *, named: bool = False) -> Line:
-    errors, warnings = audit.count("error"), audit.count("warning")
+    errors, warnings = audit.count(Severity.ERROR), audit.count(Severity.WARNING)
     skipped = sum(check.status == "not checked" for check in audit.checks)
     parts = [plural(errors, "error") if errors else "no errors", *([plural(warnings, "warning")] if warnings else [])]
     text = f"Audit{f' of {audit.run}' if named else ''}: {', '.join(parts)}"

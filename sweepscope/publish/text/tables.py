@@ -9,7 +9,6 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
-from sweepscope.publish.text.wording import for_hardware
 from sweepscope.records.metrics import in_table_order
 from sweepscope.records.model import Point, Workload
 from sweepscope.records.series import Series
@@ -30,7 +29,7 @@ def point_record(point: Point, series: Series, derived: Mapping[str, float] | No
         "osl": point.osl,
         "concurrency": point.concurrency,
         "request_rate": point.request_rate,
-        "topology": for_hardware(point.deployment.label, [point.curve]),
+        "topology": point.topology,
         "gpus": point.deployment.gpus,
         "allocated_gpus": point.allocated_gpus,
         "status": point.status,
@@ -45,6 +44,8 @@ def point_record(point: Point, series: Series, derived: Mapping[str, float] | No
         "url": point.url,
         "variant": point.variant,
         "job": point.job,
+        "suspect": [one.rule for one in point.suspect],
+        "error_kinds": point.totals.error_kinds,
         "workload": to_builtins(point.workload),
         "metrics": {**point.metrics, **(derived or {})},
     }
@@ -54,11 +55,17 @@ def flat_records(records: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any
     """Point records with a column for each workload field and for each metric that any of them has."""
     metrics = in_table_order({key for record in records for key in record["metrics"]})
     return (
-        {key: value for key, value in record.items() if key not in ("workload", "metrics")}
+        {key: _flat(value) for key, value in record.items() if key not in ("workload", "metrics")}
         | {key: record["workload"].get(key) for key in Workload.__struct_fields__}
         | {key: record["metrics"].get(key) for key in metrics}
         for record in records
     )
+
+
+def _flat(value: object) -> object:
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {item}" for key, item in value.items())
+    return "; ".join(value) if isinstance(value, list) else value
 
 
 def points_csv(records: Sequence[Mapping[str, Any]]) -> str:

@@ -2,25 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
+from sweepscope.records.model import Point
 from sweepscope.records.runs import Run
-from sweepscope.review.audit import eval_rules, plan_rules, point_rules, repeat_rules, run_rules
-from sweepscope.review.audit.outcome import Expectations, Rule, Severity
+from sweepscope.review.audit import eval_rules, plan_rules, point_rules, repeat_rules, run_rules, suspects
+from sweepscope.review.audit.outcome import Expectations, Rule
+from sweepscope.support.severity import Severity
 
 RULES: tuple[Rule, ...] = (
     *run_rules.RULES,
     *plan_rules.RULES,
     *point_rules.RULES,
+    *suspects.RULES,
     *repeat_rules.RULES,
     *eval_rules.RULES,
 )
 
 
-class Finding(NamedTuple):
+@dataclass(frozen=True)
+class Finding:
     rule: str
     severity: Severity
-    message: str
+    facts: str
+    advice: str = ""
+    point: Point | None = None
+
+    @property
+    def message(self) -> str:
+        return f"{self.facts}. {self.advice}" if self.advice else self.facts
 
 
 class Check(NamedTuple):
@@ -35,30 +45,47 @@ class Audit:
     run: str
     findings: Sequence[Finding]  # errors first
     checks: Sequence[Check]
+    points: int = 0
+    evals: int = 0
 
     def count(self, severity: Severity) -> int:
         return sum(finding.severity == severity for finding in self.findings)
 
+    def findings_of(self, point: Point) -> list[Finding]:
+        return [finding for finding in self.findings if finding.point and _origin(finding.point) == _origin(point)]
+
     @property
     def is_clean(self) -> bool:
-        return not self.count("error")
+        return not self.count(Severity.ERROR)
+
+    @property
+    def unchecked(self) -> list[Rule]:
+        """Lists the rules that found nothing to look at."""
+        return [check.rule for check in self.checks if check.status == "not checked"]
 
 
 def audit(run: Run, expectations: Expectations) -> Audit:
+    """Applies every rule to the run."""
     findings: list[Finding] = []
     checks = []
     for rule in RULES:
         outcomes = list(rule.check(run, expectations))
-        found = [Finding(rule.name, *problem) for outcome in outcomes for problem in outcome or ()]
-        findings += found
-        checks.append(_check(rule, {finding.severity for finding in found}, len(outcomes), outcomes.count(None)))
-    return Audit(run.id, sorted(findings, key=lambda finding: get_args(Severity).index(finding.severity)), checks)
+        problems = [problem for outcome in outcomes for problem in outcome or ()]
+        findings += [Finding(rule.name, one.severity, one.facts, one.advice, one.point) for one in problems]
+        checks.append(_check(rule, {one.severity for one in problems}, len(outcomes), outcomes.count(None)))
+    findings.sort(key=lambda finding: -finding.severity.rank)
+    return Audit(run.id, findings, checks, len(run.points), len(run.evals))
 
 
 def _check(rule: Rule, severities: set[Severity], looked_at: int, not_checked: int) -> Check:
     counts = (looked_at - not_checked, not_checked)
-    if severities - {"note"}:
-        return Check(rule, "failed" if "error" in severities else "warned", *counts)
+    if severities - {Severity.NOTE}:
+        return Check(rule, "failed" if Severity.ERROR in severities else "warned", *counts)
     if looked_at == not_checked:
         return Check(rule, "not checked", *counts)
     return Check(rule, "partly checked" if not_checked else "passed", *counts)
+
+
+def _origin(point: Point) -> object:
+    """Tells a point from its repeats. A copy that a series has dated is still the same point."""
+    return point.slot, point.attempt, point.source, point.metrics

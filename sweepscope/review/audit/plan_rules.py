@@ -11,7 +11,8 @@ from sweepscope.records.model import Curve, Deployment, Point
 from sweepscope.records.provenance import Planned
 from sweepscope.records.runs import Run
 from sweepscope.records.topology import deployment_of
-from sweepscope.review.audit.outcome import Expectations, Outcome, Problem, Rule, error, note, warning
+from sweepscope.review.audit.outcome import Expectations, Outcome, Problem, Remedy, Rule, error, note, warning
+from sweepscope.support.severity import Severity
 
 _LABELS = ("model", "hardware", "precision", "framework", "speculation", "disaggregated")
 
@@ -31,7 +32,7 @@ class _Target:
         return ", ".join(self.names)
 
     def fit(self, point: Point) -> tuple[int, int] | None:
-        """How well the labels agree, then the topology. A recipe and a result often word the same thing differently."""
+        """Rates how well the labels agree, then the topology. Recipes and results often word one thing differently."""
         labels = _label_fit(self.facts, point.curve)
         if labels is None or scenario_of(self.facts) not in (None, point.curve.scenario):
             return None
@@ -99,7 +100,7 @@ def _gpu_count(run: Run, expectations: Expectations) -> Iterator[Outcome]:
             planned = target.deployment.gpus
             yield [
                 Problem(
-                    "error",
+                    Severity.ERROR,
                     f"{target.name}: the recipe uses {planned} GPUs but the results count {counted}, "
                     f"so throughput per GPU is {planned / counted:.3g}x its true value",
                 )
@@ -124,7 +125,7 @@ def _evals_present(run: Run, expectations: Expectations) -> Iterator[Outcome]:
     elif expectations.require_evals:
         models = {curve.model for curve in scored}
         yield [
-            Problem("warning" if setup.model in models else "error", f"{setup.title}: no eval result")
+            Problem(Severity.WARNING if setup.model in models else Severity.ERROR, f"{setup.title}: no eval result")
             for setup in sorted({point.curve.setup for point in run.points} - scored)
         ]
 
@@ -134,14 +135,19 @@ def _listed(loads: Sequence[int]) -> str:
 
 
 RULES = (
-    Rule("concurrencies", "Each planned concurrency is there exactly once", "a plan; give --recipe", _concurrencies),
+    Rule("concurrencies", "Each planned concurrency is there exactly once", "a plan", _concurrencies, Remedy.RECIPE),
     Rule(
         "gpu-count",
         "The GPU count is the recipe's or the allocation's",
-        "a plan or allocation; give --recipe",
+        "a plan or allocation",
         _gpu_count,
+        Remedy.RECIPE,
     ),
     Rule(
-        "evals-present", "Evals exist where they are asked for", "a plan with evals, or --require-evals", _evals_present
+        "evals-present",
+        "Evals exist where they are asked for",
+        "a plan with evals, or --require-evals",
+        _evals_present,
+        Remedy.RECIPE,
     ),
 )

@@ -7,12 +7,24 @@ from sweepscope.catalog.scenarios import AGENTIC
 from sweepscope.records.metrics import THROUGHPUT
 from sweepscope.records.model import Point
 from sweepscope.records.runs import Run
-from sweepscope.review.audit.outcome import Expectations, Outcome, Problem, Rule, error, note, warning
+from sweepscope.review import figures
+from sweepscope.review.audit.outcome import (
+    Expectations,
+    Outcome,
+    Problem,
+    Remedy,
+    Rule,
+    error,
+    for_each_point,
+    note,
+    warning,
+)
+from sweepscope.review.audit.tokens import TEMPLATE_TOKENS
+from sweepscope.support.severity import Severity
 
 _ROUNDING = 0.01
 # Clients time a run from slightly different events, which moves a rate by a few percent.
 _TIMING = 0.05
-_TEMPLATE_TOKENS = 40
 # Healthy InferenceX sweeps keep 83% to 102% of their concurrency in flight; a miscounted GPU doubles or halves that.
 _MOST_IN_FLIGHT, _LEAST_IN_FLIGHT = 1.4, 0.55
 
@@ -20,17 +32,13 @@ _MOST_IN_FLIGHT, _LEAST_IN_FLIGHT = 1.4, 0.55
 def _requests(point: Point) -> Outcome:
     if point.status == "ok":
         return None if point.totals.completed is None else []
-    if _is_unsound(point):
+    if point.has_broken_figure:
         return None
     return (error if point.status == "failed" else warning)(f"{point.status}: {point.status_reason}")
 
 
 def _finite(point: Point) -> Outcome:
-    return error(str(point.status_reason)) if _is_unsound(point) else []
-
-
-def _is_unsound(point: Point) -> bool:
-    return (point.status_reason or "").endswith(("not finite", "negative"))
+    return error(str(point.status_reason)) if point.has_broken_figure else []
 
 
 def _totals(point: Point) -> Outcome:
@@ -62,7 +70,7 @@ def _totals(point: Point) -> Outcome:
         if stated is not None and found is not None
     ]
     problems = [
-        Problem("error", f"{stated:,.0f} {what}, but {how} make {found:,.0f}")
+        Problem(Severity.ERROR, f"{stated:,.0f} {what}, but {how} make {found:,.0f}")
         for what, stated, how, found, slack in known
         if not isclose(stated, found, rel_tol=slack)
     ]
@@ -86,27 +94,21 @@ def _lengths(point: Point) -> Outcome:
         inputs, outputs = totals.input_tokens / totals.completed, totals.output_tokens / totals.completed
         # A model may end its answer early, so short outputs are only a warning until they are very short.
         return [*_misfit("input", inputs, point.isl, point, 0.45), *_misfit("output", outputs, point.osl, point, 0.2)]
-    implied = _output_length_from_latency(point)
+    implied = figures.output_length_from_latency(point)
     return None if implied is None else _misfit("output, judged by latency,", implied, point.osl, point, None)
 
 
 def _misfit(what: str, mean: float, nominal: int, point: Point, error_below: float | None) -> list[Problem]:
-    ratio = point.workload.range_ratio
-    expected = nominal * (1 + (0.8 if ratio is None else ratio)) / 2
-    if 0.75 * expected <= mean <= 1.1 * nominal + _TEMPLATE_TOKENS:
+    expected = figures.expected_length(point, nominal)
+    if 0.75 * expected <= mean <= 1.1 * nominal + TEMPLATE_TOKENS:
         return []
-    is_far = error_below is not None and not error_below * expected <= mean <= 1.5 * nominal + _TEMPLATE_TOKENS
+    is_far = error_below is not None and not error_below * expected <= mean <= 1.5 * nominal + TEMPLATE_TOKENS
     return (error if is_far else warning)(f"the mean {what} is {mean:,.0f} tokens, where the scenario says {nominal:,}")
 
 
-def _output_length_from_latency(point: Point) -> float | None:
-    e2el, ttft, tpot = (point.metrics.get(f"mean_{name}") for name in ("e2el", "ttft", "tpot"))
-    return (e2el - ttft) / tpot + 1 if e2el and ttft and tpot else None
-
-
 def _in_flight(point: Point) -> Outcome:
-    """Little's law. Agentic sessions think between requests and start sub-agents, so it does not bind them."""
-    latency, rate = point.metrics.get("mean_e2el"), _request_rate(point)
+    """Applies Little's law. Agentic sessions think between requests and start sub-agents, so it does not bind them."""
+    latency, rate = point.metrics.get("mean_e2el"), figures.request_rate(point)
     if point.curve.scenario == AGENTIC or not point.concurrency or not latency or not rate:
         return None
     in_flight = rate * latency
@@ -117,17 +119,6 @@ def _in_flight(point: Point) -> Outcome:
     if could_fill and in_flight < _LEAST_IN_FLIGHT * point.concurrency:
         return warning(f"{sum_up}, only {in_flight / point.concurrency:.0%} of the concurrency")
     return []
-
-
-def _request_rate(point: Point) -> float | None:
-    totals = point.totals
-    if totals.request_throughput or (totals.completed and totals.duration):
-        return totals.request_throughput or (totals.completed or 0) / (totals.duration or 1)
-    # An aggregate has no request counts, but its latencies give the output length, and that gives the rate.
-    length, per_gpu = _output_length_from_latency(point), point.metrics.get("output_tput_per_deployment_gpu")
-    if length and per_gpu and point.osl and 0.7 < length / point.osl < 1.1:
-        return per_gpu * point.deployment.gpus / length
-    return None
 
 
 def _per_gpu(point: Point) -> Outcome:
@@ -143,40 +134,38 @@ def _per_gpu(point: Point) -> Outcome:
 
 
 def _gpu_labels(run: Run, _: Expectations) -> Iterator[Outcome]:
-    """Only a note: healthy rows often label a wide expert-parallel worker TP1."""
+    """Notes parallel sizes that do not make the GPU count. Healthy rows often label a wide worker TP1."""
     for curve, deployment in dict.fromkeys((point.curve, point.deployment) for point in run.points):
         sized = [role for role in deployment.roles if role.tp]
         labelled = sum(prod((role.workers, role.tp or 1, role.pp, role.dp, role.pcp)) for role in sized)
         counted = sum(role.gpus for role in sized)
-        message = (
-            f"{curve.title}, {deployment.label}: workers x TP make {labelled} GPUs; the recorded {counted} are used"
-        )
-        yield None if not sized else [] if labelled == counted else note(message)
+        if not sized:
+            yield None
+        elif labelled == counted:
+            yield []
+        else:
+            where = f"{curve.title}, {deployment.label}"
+            yield note(f"{where}: workers x TP make {labelled} GPUs; the recorded {counted} are used")
 
 
-def _for_each_point(
+def _point_rule(
     name: str, asks: str, needs: str, check: Callable[[Point], Outcome], *, failed_too: bool = False
 ) -> Rule:
     def check_all(run: Run, _: Expectations) -> Iterator[Outcome]:
-        for point in run.points:
-            if failed_too or point.status != "failed":
-                outcome = check(point)
-                yield outcome and [
-                    Problem(level, f"{point.curve.title}, {point.label}: {text}") for level, text in outcome
-                ]
+        return for_each_point((point for point in run.points if failed_too or point.status != "failed"), check)
 
-    return Rule(name, asks, needs, check_all)
+    return Rule(name, asks, needs, check_all, Remedy.CLIENT_FILES)
 
 
 RULES = (
-    _for_each_point("failed-requests", "Requests completed", "request counts", _requests, failed_too=True),
-    _for_each_point("finite-metrics", "Metrics are finite and not negative", "points", _finite, failed_too=True),
-    _for_each_point("totals", "Request and token totals add up", "request and token totals", _totals),
-    _for_each_point("empty-outputs", "No completed request is empty", "per-request output lengths", _empty_outputs),
-    _for_each_point("lengths", "Mean lengths fit the scenario", "token totals of a fixed-length run", _lengths),
-    _for_each_point(
+    _point_rule("failed-requests", "Requests completed", "request counts", _requests, failed_too=True),
+    _point_rule("finite-metrics", "Metrics are finite and not negative", "points", _finite, failed_too=True),
+    _point_rule("totals", "Request and token totals add up", "request and token totals", _totals),
+    _point_rule("empty-outputs", "No completed request is empty", "per-request output lengths", _empty_outputs),
+    _point_rule("lengths", "Mean lengths fit the scenario", "token totals of a fixed-length run", _lengths),
+    _point_rule(
         "in-flight", "Request rate x latency fits the concurrency", "a fixed concurrency and mean latency", _in_flight
     ),
-    _for_each_point("per-gpu-throughput", "Throughput per GPU agrees with the totals", "total throughput", _per_gpu),
+    _point_rule("per-gpu-throughput", "Throughput per GPU agrees with the totals", "total throughput", _per_gpu),
     Rule("gpu-labels", "Workers x TP equals the GPU count", "parallel sizes", _gpu_labels),
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sweepscope.records.metrics import THROUGHPUT
 from sweepscope.records.runs import Run
 from sweepscope.records.series import all_series
-from sweepscope.review.audit.outcome import Expectations, Outcome, Rule, warning
+from sweepscope.review.audit.outcome import Expectations, Outcome, Remedy, Rule, warning
 from sweepscope.review.bands import bands_for
 from sweepscope.review.matching import FAR_OUT
 
@@ -25,9 +25,9 @@ def _repeats_agree(run: Run, expectations: Expectations) -> Iterator[Outcome]:
             ends = " to ".join(f"{one.metrics[THROUGHPUT]:,.1f} ({one.source})" for one in (repeats[0], repeats[-1]))
             message = (
                 f"{series.curve.title}, {point.label}: {len(repeats)} repeats are {spread:.1%} apart, where noise "
-                f"explains {limit:.1%}: throughput goes from {ends}. {_HOW_TO_SPLIT.format(run=run.id or 'ID')}"
+                f"explains {limit:.1%}: throughput goes from {ends}"
             )
-            yield warning(message) if spread > limit else []
+            yield warning(message, _HOW_TO_SPLIT.format(run=run.id or "ID")) if spread > limit else []
 
 
-RULES = (Rule("repeats-disagree", "Repeats of a point agree within noise", "repeats", _repeats_agree),)
+RULES = (Rule("repeats-disagree", "Repeats of a point agree within noise", "repeats", _repeats_agree, Remedy.REPEATS),)
