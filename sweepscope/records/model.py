@@ -215,14 +215,13 @@ class Point(Record, frozen=True):
 
     @property
     def load(self) -> str:
-        parts = [f"concurrency {self.concurrency}"] if self.concurrency else []
-        return ", ".join([*parts, f"{self.request_rate:g} req/s"] if self.request_rate else parts)
+        return f"concurrency {self.load_text}" if self.concurrency else self.load_text
 
     @property
     def load_text(self) -> str:
         """Gives the load as a column or a list shows it, where a bare number is a concurrency."""
-        parts = (self.concurrency and str(self.concurrency), self.request_rate and f"{self.request_rate:g} req/s")
-        return ", ".join(filter(None, parts))
+        parts = [str(self.concurrency)] if self.concurrency else []
+        return ", ".join([*parts, f"{self.request_rate:g} req/s"] if self.request_rate else parts)
 
     @property
     def label(self) -> str:

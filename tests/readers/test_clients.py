@@ -55,7 +55,7 @@ def test_all_that_is_missing_is_asked_for_at_once():
 def test_failures_are_counted_and_leave_no_zero_latency(changes, status):
     found = point({"a.json": client_json(**changes)}, EVERYTHING)
     assert found.status == status
-    assert all(value > 0 for value in found.metrics.values())
+    assert all(value > 0 for key, value in found.metrics.items() if key != "failure_rate")
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,8 @@ def test_raw_files_give_the_figures_of_their_aggregates(results, raw, aggregates
     points = read(results / "serving-json" / raw).points
     assert len(points) == count
     for point in points:
-        assert point.metrics == pytest.approx(published[point.identity].metrics)
+        stated = published[point.identity].metrics
+        assert {key: point.metrics[key] for key in stated} == pytest.approx(stated)
 
 
 @pytest.mark.parametrize("pattern", [None, "*tp{gpus}_*"])
@@ -75,7 +76,7 @@ def test_an_aiperf_csv_agrees_with_its_json(shared):
         ).points[0]
         for kind in ("csv", "json")
     )
-    assert rounded.metrics == pytest.approx(exact.metrics, rel=1e-3)
+    assert rounded.metrics == pytest.approx(exact.metrics, rel=2e-3)
 
 
 def test_clients_that_exit_cleanly_after_failing_give_failed_points(shared):

@@ -72,7 +72,7 @@ def _read(lines: Iterable[object]) -> list[Found]:
         peak_in_flight=peak_in_flight(done or sent),
     )
     date = datetime.fromtimestamp(min(starts), UTC).date()
-    metrics = {}
+    metrics: dict[str, float] = {}
     for family in LATENCIES.values():
         metrics |= percentiles(family, values_of(done, family))
     lengths = percentiles("input_tokens", inputs) | percentiles("output_tokens", outputs)
