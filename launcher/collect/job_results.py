@@ -50,7 +50,7 @@ def read_job_results(
                     point,
                     job=planned.name,
                     deployment=_as_planned(point.deployment, deployment),
-                    engine_args=engine_args or point.engine_args,
+                    engine_args=point.engine_args if engine_args is None else engine_args,
                     settings=point.settings if settings is None else (point.settings or {}) | settings,
                 )
             )

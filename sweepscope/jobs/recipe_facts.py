@@ -37,7 +37,7 @@ def recipe_facts(recipe: Recipe) -> dict[str, Any]:
 
 
 def engine_arguments(recipe: Recipe) -> dict[str, Any] | None:
-    """One flat mapping, in which the arguments of a disaggregated role start with its name."""
+    """Gives one flat mapping, in which the arguments of a disaggregated role start with its name. None is unknown."""
     try:
         workers = recipe.workers
     except ConfigError:
@@ -47,7 +47,7 @@ def engine_arguments(recipe: Recipe) -> dict[str, Any] | None:
         for role, worker in workers.items()
         for key, value in worker.args.items()
     }
-    return storable(arguments) or None
+    return storable(arguments)
 
 
 def sglang_sizes(server_arguments: Row) -> dict[str, Any]:

@@ -55,7 +55,8 @@ class Job:
     def describe(self, point: PointDraft) -> None:
         """Records on the point which job measured it, and how that was configured."""
         point.job, point.platform = self.name, self.platform
-        point.engine_args = self.engine_args or point.engine_args
+        if self.engine_args is not None:
+            point.engine_args = self.engine_args
         if self.settings is not None:
             point.settings = self.settings | (point.settings or {})
 
