@@ -93,6 +93,8 @@ def _role_of(sizes: Mapping[str, Any]) -> Role:
 
 def _of_setup(job: Job, setup: Setup, model: str) -> dict[str, Any]:
     facts = setup.facts()  # for the labels in their one spelling
+    if job.row:  # scripts branch on the row's own spelling, such as `sglang-disagg`
+        facts = {**facts, "framework": job.row.entry.data.word("framework")}
     prefix = str(facts.get("model", "")).rpartition("/")[2]
     values: dict[str, Any] = dict.fromkeys([*_FROM_ROW, "KV_OFFLOAD_BACKEND"])
     values |= {key.upper(): facts.get(key) for key in ("image", "precision", "framework", "isl", "osl")}

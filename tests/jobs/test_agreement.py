@@ -36,6 +36,15 @@ def test_a_path_and_a_key_give_the_same_points(examples, path, key):
     assert points_of(path) == points_of(keys=[key]) != set()
 
 
+def test_a_path_and_a_key_give_a_client_the_same_labels(examples, submitted):
+    (by_path,) = submitted("sglang/disaggregated.yaml").values()
+    (by_key,) = submitted("--config-keys", "qwen3.5-fp8-b200-sglang-disagg").values()
+
+    names = ("FRAMEWORK", "MODEL_PREFIX", "PRECISION", "EXP_NAME", "SPEC_DECODING", "DISAGG")
+    assert [by_path["env"][name] for name in names] == [by_key["env"][name] for name in names]
+    assert by_path["env"]["FRAMEWORK"] == "sglang-disagg"
+
+
 def test_a_fragment_runs_by_path_as_its_rows_do(shipped, submitted):
     by_path = submitted("benchmarks/single_node/srt-slurm-recipes/qwen3.5/agentic.yaml", "--run", "r")
 
