@@ -1,6 +1,46 @@
 """Container image names."""
 
 import re
+from typing import NamedTuple
+
+# The tags of Dynamo's and vendors' images are their own, and say nothing of the engine inside.
+_OFFICIAL = {"sglang": r"lmsysorg/sglang(-rocm|-runtime)?", "vllm": r"vllm/vllm-openai(-rocm|-cpu)?"}
+_RELEASE_TAG = re.compile(r"v?(\d{1,3}\.\d{1,3}(?:\.\d{1,3})?(?:\.post\d{1,2})?)(?!\d)(.*)")
+_BUILD_OF_A_RELEASE = re.compile(r"(-(cu\d+|rocm\d*|mi\d+x|gb?[23]00|amd64|x86_64|arm64|aarch64|runtime|ubuntu\d+))*")
+_VENDORS = {
+    "amd": re.compile(r"rocm|(?<![a-z])mi\d{2,3}x|(?<![a-z])gfx9"),
+    "nvidia": re.compile(r"^nvcr\.io/nvidia/|^vllm/vllm-openai:|(?<![a-z])cu(da)?-?1\d|^lmsysorg/sglang:"),
+}
+_PLATFORMS = {"amd64": re.compile(r"amd64|x86[_-]64"), "arm64": re.compile(r"arm64|aarch64")}
+
+
+class Release(NamedTuple):
+    """The engine's release in an image."""
+
+    number: str
+    is_exact: bool  # false for a dated build or a candidate, which lies between this release and a neighbour
+
+
+def release_of(image: str, engine: str) -> Release | None:
+    """Tell which release of an engine an image's name proves."""
+    name, tag, _ = _parts(image)
+    tagged = _RELEASE_TAG.fullmatch(tag)
+    if tagged is None or engine not in _OFFICIAL or not re.search(f"(^|/){_OFFICIAL[engine]}$", name):
+        return None
+    number = tagged[1] if tagged[1].count(".") > 1 else f"{tagged[1]}.0"
+    return Release(number, bool(_BUILD_OF_A_RELEASE.fullmatch(tagged[2])))
+
+
+def vendor_of(image: str) -> str | None:
+    """Tell whose GPUs an image is built for, where its name shows it."""
+    name, tag, _ = _parts(image.lower())
+    return next((vendor for vendor, mark in _VENDORS.items() if mark.search(f"{name}:{tag}")), None)
+
+
+def platform_of(image: str) -> str | None:
+    """Tell which CPUs an image is built for, where its name shows just one kind."""
+    named = [platform for platform, mark in _PLATFORMS.items() if mark.search(image.lower().rpartition("/")[2])]
+    return named[0] if len(named) == 1 else None
 
 
 def is_reference(name: str) -> bool:
@@ -16,9 +56,12 @@ def same_image(first: str, second: str) -> bool:
     return name == other_name and (tag == other_tag or not (tag and other_tag))
 
 
+def plain_name(reference: str) -> str:
+    """Drop the default registry, and write Enroot's `registry#path` as `registry/path`."""
+    return re.sub(r"^(docker://)?(docker\.io/)?(library/)?", "", reference.strip().replace("#", "/"))
+
+
 def _parts(reference: str) -> tuple[str, str, str]:
-    # Enroot writes `registry#path` for `registry/path`.
-    bare = re.sub(r"^(docker://)?(docker\.io/)?(library/)?", "", reference.strip().replace("#", "/"))
-    tagged, _, digest = bare.partition("@")
+    tagged, _, digest = plain_name(reference).partition("@")
     name, has_tag, tag = tagged.rpartition(":")
     return (name, tag, digest) if has_tag and "/" not in tag else (tagged, "" if digest else "latest", digest)

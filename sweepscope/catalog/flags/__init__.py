@@ -1,0 +1,83 @@
+"""The command-line flags of each release of each engine. `python -m tools.engine_flags` writes the tables."""
+
+import re
+from collections.abc import Sequence
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+Takes = Literal["nothing", "text", "int", "float", "json", "several", "optional"]
+Version = tuple[int, ...]
+
+
+class Flag(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One spelling of an option, as some releases have it."""
+
+    takes: Takes = "text"
+    same_as: str = ""  # the option's first spelling
+    choices: tuple[str, ...] = ()  # empty where any value goes, or where they are made at run time
+    ignores_case: bool = False  # in its value, and with it the difference between `-` and `_`
+    is_on: bool = False  # a switch that is on by default
+    repeats: bool = False  # each use adds a value
+    only_in_server: bool = False  # of the engine's own API server, which a Dynamo worker does not have
+    is_removed: bool = False  # known only in order to be refused
+    instead: str = ""  # what to pass in its place, if it is deprecated or removed
+    instead_of_choice: dict[str, str] = {}
+
+
+class Table(msgspec.Struct):
+    """For each spelling, its forms by the `FIRST..LAST` release that had them."""
+
+    releases: list[str] = []
+    flags: dict[str, dict[str, Flag]] = {}
+
+
+@lru_cache(maxsize=256)
+def version_of(release: str) -> Version:
+    """Turn `0.5.12.post1` into numbers that sort as the releases came out."""
+    return tuple(int(number) for number in re.findall(r"\d{1,9}", release))
+
+
+def table_path(program: str) -> Path:
+    return Path(__file__).with_name(f"{program}.json")
+
+
+class FlagHistory:
+    """What every listed release of one program takes."""
+
+    def __init__(self, table: Table) -> None:
+        self.releases = table.releases
+        self.flags = table.flags
+        self._by_release: dict[str, dict[str, Flag]] = {}
+
+    @cached_property
+    def _ranges(self) -> dict[str, list[str]]:
+        spans = {span: span.partition("..") for forms in self.flags.values() for span in forms}
+        index = self.releases.index
+        return {span: self.releases[index(first) : index(last) + 1] for span, (first, _, last) in spans.items()}
+
+    def of(self, release: str) -> dict[str, Flag]:
+        """List the flags of one release."""
+        if release not in self._by_release:
+            spans = {span for span, releases in self._ranges.items() if release in releases}
+            self._by_release[release] = {
+                name: flag for name, forms in self.flags.items() for span, flag in forms.items() if span in spans
+            }
+        return self._by_release[release]
+
+    def releases_with(self, name: str) -> list[str]:
+        forms = self.flags.get(name, {})
+        return [release for span, flag in forms.items() if not flag.is_removed for release in self._ranges[span]]
+
+    def around(self, version: Version) -> Sequence[str]:
+        """Name the last listed release up to `version`, and the first one after it. Either may be missing."""
+        earlier = [release for release in self.releases if version_of(release) <= version]
+        return [*earlier[-1:], *self.releases[len(earlier) :][:1]]
+
+
+@cache
+def history(program: str) -> FlagHistory | None:
+    path = table_path(program)
+    return FlagHistory(msgspec.json.decode(path.read_bytes(), type=Table)) if path.exists() else None

@@ -1,0 +1,1 @@
+"""Programs that keep the project up to date. They are not installed with it."""

@@ -1,0 +1,1 @@
+"""Derives the flag tables from the source of the engines, without importing or running it."""

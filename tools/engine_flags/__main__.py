@@ -1,0 +1,76 @@
+"""Add releases to the flag tables in sweepscope/catalog/flags.
+
+\b
+    python -m tools.engine_flags sglang==1.0.1 vllm==0.35.0 ai-dynamo==1.6.1
+    python -m tools.engine_flags atom==0.1.5 --source ../ATOM
+
+pip downloads each wheel into a temporary folder. Nothing in it is installed, imported or run.
+"""
+
+import itertools
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+import msgspec
+
+from sweepscope.catalog.flags import Flag, FlagHistory, Table, table_path, version_of
+from tools.engine_flags.engines import READERS, Flags
+from tools.engine_flags.source import Source
+
+_PLATFORMS = ["manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor in range(24, 40))]
+# Flags from each file that must be read. One that is missing shows that a file has moved.
+_LANDMARKS = {"sglang": {"--tp-size"}, "vllm": {"--max-num-seqs", "--port"}, "atom": {"--method", "--server-port"}}
+
+
+def download(requirement: str, folder: Path) -> Path:
+    options = ["--no-deps", "--only-binary", ":all:", "--python-version", "3.12", "--dest", str(folder)]
+    options += [f"--platform={platform}" for platform in _PLATFORMS]
+    if subprocess.run([sys.executable, "-m", "pip", "download", "--quiet", *options, requirement]).returncode:
+        raise click.ClickException(f"pip found no wheel for {requirement}")
+    return next(folder.glob("*.whl"))
+
+
+def add_release(path: Path, release: str, flags: Flags) -> str:
+    """Write one release into a table, and say how it differs from the one before."""
+    known = FlagHistory(msgspec.json.decode(path.read_bytes(), type=Table) if path.exists() else Table())
+    by_release = {listed: known.of(listed) for listed in known.releases} | {release: flags}
+    releases = sorted(by_release, key=version_of)
+    names = sorted({name for one in by_release.values() for name in one})
+    lines = [f"{_json(name)}:{_json(_forms(name, releases, by_release))}" for name in names]
+    path.write_text(f'{{"releases":{_json(releases)},"flags":{{\n' + ",\n".join(lines) + "\n}}\n", encoding="utf-8")
+    before = by_release[releases[releases.index(release) - 1]] if release != releases[0] else {}
+    return f"{len(flags)} spellings, {len(flags.keys() - before)} new and {len(before.keys() - flags)} gone"
+
+
+def _forms(name: str, releases: list[str], by_release: dict[str, Flags]) -> dict[str, Flag]:
+    """Group the releases in which a flag stayed the same."""
+    runs = ((flag, list(run)) for flag, run in itertools.groupby(releases, lambda one: by_release[one].get(name)))
+    return {f"{run[0]}..{run[-1]}": flag for flag, run in runs if flag}
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+@click.command(help=__doc__)
+@click.argument("requirements", metavar="PACKAGE==VERSION...", nargs=-1, required=True)
+@click.option("--source", type=click.Path(exists=True, path_type=Path), help="A wheel or checkout to read instead.")
+def main(requirements: tuple[str, ...], source: Path | None) -> None:
+    for requirement in requirements:
+        package, _, release = requirement.partition("==")
+        if package not in READERS or not version_of(release):
+            raise click.UsageError(f"write {requirement} as PACKAGE==VERSION, for one of {', '.join(READERS)}")
+        with tempfile.TemporaryDirectory() as folder:
+            files = Source(source or download(requirement, Path(folder)))
+            for program, read in READERS[package].items():
+                flags = read(files)
+                if not flags or not _LANDMARKS.get(program, set()) <= flags.keys():
+                    raise click.ClickException(f"{requirement} declares its flags in a way that engines.py cannot read")
+                click.echo(f"{program} {release}: {add_release(table_path(program), release, flags)}")
+
+
+if __name__ == "__main__":
+    main()

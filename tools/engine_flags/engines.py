@@ -1,0 +1,194 @@
+"""Where each program declares its flags, and how."""
+
+import ast
+import re
+from collections.abc import Callable
+from functools import cache, partial
+
+from msgspec.structs import replace
+
+from sweepscope.catalog.flags import Flag, Takes
+from tools.engine_flags.source import (
+    Keywords,
+    Source,
+    added_options,
+    alternatives,
+    calls_of,
+    dashed,
+    entries_of,
+    fields_of,
+    keywords_of,
+    spellings,
+    type_name,
+)
+
+Flags = dict[str, Flag]
+
+# vLLM parses these with suffixes such as `8k`.
+_SIZE_WITH_SUFFIX = re.compile(r"len$|tokens$|bytes$|block_size$")
+# Their default is None, which vLLM turns into "on" wherever the model and the other settings allow it.
+_ON_WHERE_POSSIBLE = (
+    "enable_prefix_caching",
+    "enable_chunked_prefill",
+    "async_scheduling",
+    "enable_flashinfer_autotune",
+)
+
+
+def sglang(source: Source) -> Flags:
+    """Read `add_argument` calls, fields annotated `A[type, Arg(...)]`, and the tables of what was removed."""
+    source.modules("sglang/srt/arg_groups/choices.py")
+    modules = source.modules("sglang/srt/server_args.py", "sglang/srt/arg_groups/fields/*.py")
+    flags: Flags = {}
+    for name, annotation, default in (field for module in modules for field in fields_of(module)):
+        match annotation:
+            case ast.Subscript(ast.Name("A" | "Annotated"), ast.Tuple([kind, *marks])):
+                flags |= _sglang_field(source, name, kind, marks, default)
+    flags |= added_options(source, modules)
+    for name, advice in (source.literal(ast.Name("REMOVED_FLAGS")) or {}).items():
+        flags[name] = Flag("optional", is_removed=True, instead=advice.removeprefix("use "))
+    for field, advice in (source.literal(ast.Name("REMOVED_CHOICES")) or {}).items():
+        flags[dashed(field)] = replace(flags[dashed(field)], instead_of_choice=advice)
+    return flags
+
+
+def _sglang_field(source: Source, name: str, kind: ast.expr, marks: list[ast.expr], default: ast.expr | None) -> Flags:
+    described = [keywords for mark in marks for _, _, keywords in calls_of("Arg", mark)]
+    has_help = any(not isinstance(mark, ast.Call) for mark in marks)
+    keywords: Keywords = described[0] if described else {}
+    if not (described or has_help) or source.literal(keywords.get("no_cli")):
+        return {}
+    types = alternatives(source, kind)
+    only = type_name(types[0]) if len(types) == 1 else "str"
+    implied: Keywords = {"default": default} if default else {}
+    if "type_parser" in keywords:
+        implied["type"] = keywords["type_parser"]
+    elif "action" not in keywords:
+        by_type: dict[str, Keywords] = {
+            "bool": {"action": ast.Constant("store_true")},
+            "list": {"nargs": ast.Constant("+")},
+            "int": {"type": ast.Name("int")},
+            "float": {"type": ast.Name("float")},
+        }
+        implied |= by_type.get(only, {})
+    if only == "literal":
+        implied["choices"] = types[0]
+    names = [source.literal(keywords.get("cli_name")) or dashed(name), *(source.literal(keywords.get("aliases")) or [])]
+    return source.option(names, implied | keywords | entries_of(keywords.get("action_kwargs")))
+
+
+def vllm(source: Source) -> Flags:
+    """Read `add_argument` calls, which take their details from the fields of the config classes."""
+    configs = source.modules("vllm/config/*.py")
+    (engine,) = source.modules("vllm/engine/arg_utils.py")
+    servers = source.modules(
+        *(f"vllm/entrypoints/{folder}/cli_args.py" for folder in ("openai", "launchers", "common"))
+    )
+    classes = {node.name: node for module in configs for node in module.body if isinstance(node, ast.ClassDef)}
+    of_server = added_options(source, servers)
+    for module in servers:
+        for owner in (node for node in module.body if isinstance(node, ast.ClassDef) and "FrontendArgs" in node.name):
+            for name, annotation, default in fields_of(owner):
+                flag = _as_adjusted(_vllm_field(source, name, annotation, default), name, module)
+                of_server |= spellings([dashed(name)], flag, flag.takes == "nothing")
+    marked = {name: replace(flag, only_in_server=True) for name, flag in of_server.items()}
+    return marked | _vllm_engine_flags(source, engine, classes)
+
+
+def _vllm_engine_flags(source: Source, engine: ast.Module, classes: dict[str, ast.ClassDef]) -> Flags:
+    assigned = {ast.unparse(node.targets[0]): node.value for node in ast.walk(engine) if isinstance(node, ast.Assign)}
+    flags: Flags = {}
+    for call, names, keywords in calls_of("add_argument", engine):
+        spread = " ".join(ast.unparse(keyword.value) for keyword in call.keywords if keyword.arg is None)
+        spread = ast.unparse(assigned[spread]) if spread in assigned else spread
+        if not spread:
+            flags |= source.option(names, keywords) if names else {}
+            continue
+        flag = Flag("optional")
+        if lookup := re.search(r"(\w+|get_kwargs\(\w+\))\['(\w+)'\]", spread):
+            made_from = ast.unparse(assigned[lookup[1]]) if lookup[1] in assigned else lookup[1]
+            owner = classes.get(made_from.removeprefix("get_kwargs(").removesuffix(")"))
+            for field in (field for field in (fields_of(owner) if owner else ()) if field[0] == lookup[2]):
+                flag = _as_adjusted(_vllm_field(source, *field), lookup[2], engine)
+        if re.search("'(type|choices|nargs|action)'", spread) or keywords.keys() & {"type", "choices", "nargs"}:
+            flag = Flag("several")
+        flags |= spellings(names, flag, flag.takes == "nothing")
+    return flags
+
+
+def _vllm_field(source: Source, name: str, annotation: ast.expr, default: ast.expr | None) -> Flag:
+    types = alternatives(source, annotation)
+    kinds = set(map(type_name, types))
+    if "bool" in kinds:
+        value = keywords_of(default).get("default") if isinstance(default, ast.Call) else default
+        is_on = source.literal(value) is True or (source.literal(value) is None and name in _ON_WHERE_POSSIBLE)
+        return Flag("optional") if "str" in kinds else Flag("nothing", is_on=is_on)
+    if kinds == {"literal"}:
+        listed = [source.choices(one) for one in types]
+        return Flag(choices=tuple(sorted({choice for one in listed for choice in one})) if all(listed) else ())
+    takes: Takes = "text"
+    if kinds & {"list", "tuple", "set"}:
+        takes = "several"
+    elif kinds == {"int"} and not _SIZE_WITH_SUFFIX.search(name):
+        takes = "int"
+    elif kinds == {"float"}:
+        takes = "float"
+    elif kinds == {"dict"} or (len(kinds) == 1 and min(kinds).endswith("config")):
+        takes = "json"
+    return Flag(takes)
+
+
+@cache
+def _adjustments(module: ast.Module) -> list[tuple[str, str, str]]:
+    """List each `kwargs[FIELD][DETAIL] = VALUE`, by which code changes a field before it hands it to argparse."""
+    assignments = (node for node in ast.walk(module) if isinstance(node, ast.Assign))
+    shape = re.compile(r"(?:\w+\['(\w+)'\]|(\w+)_kwargs)\['(type|choices|action|nargs)'\]")
+    targets = ((shape.fullmatch(ast.unparse(node.targets[0])), node.value) for node in assignments)
+    return [(target[1] or target[2], target[3], ast.unparse(value)) for target, value in targets if target]
+
+
+def _as_adjusted(flag: Flag, name: str, module: ast.Module) -> Flag:
+    for detail, value in (change[1:] for change in _adjustments(module) if change[0] == name):
+        if detail == "type" and ".lower()" in value:
+            flag = replace(flag, ignores_case=True)
+        elif detail == "type":
+            flag = Flag("json" if "json.loads" in value else "several" if flag.takes == "several" else "text")
+        else:
+            flag = Flag("several", repeats=True)
+    return flag
+
+
+def dynamo(engine: str, source: Source) -> Flags:
+    """Read the flags that a Dynamo worker takes beside its engine's, in any of the three ways that it declares them."""
+    own = (f"dynamo/{engine}/*args.py", f"dynamo/{engine}/_compat.py", "dynamo/common/config_dump/config_dumper.py")
+    modules = source.modules(*own, "dynamo/common/configuration/groups/*.py")
+    flags = added_options(source, modules)
+    for module in modules:
+        for function, is_switch in (("add_argument", False), ("add_negatable_bool_argument", True)):
+            for _, _, keywords in calls_of(function, module):
+                names = [name for key in ("flag_name", "obsolete_flag") if (name := source.literal(keywords.get(key)))]
+                flags |= spellings(names, Flag("nothing" if is_switch else "several"), is_switch) if names else {}
+        for entries in (entries_of(node) for node in ast.walk(module) if isinstance(node, ast.Dict)):
+            flags |= source.option(names, entries) if (names := source.literal(entries.get("flags"))) else {}
+        for node in (node for node in ast.walk(module) if isinstance(node, ast.Assign)):
+            if ast.unparse(node.targets[0]) == "legacy_flag":
+                flags[source.literal(node.value)] = Flag("nothing")
+    return flags
+
+
+def atom(source: Source) -> Flags:
+    """Read `add_argument` calls. Recent releases take hyphens and underscores alike, so one spelling is kept."""
+    files = ("model_engine/arg_utils.py", "entrypoints/openai/api_server.py", "entrypoints/openai_server.py")
+    flags = added_options(source, source.modules(*(f"atom/{file}" for file in files)))
+    return {
+        name.replace("_", "-"): replace(flag, same_as=flag.same_as.replace("_", "-")) for name, flag in flags.items()
+    }
+
+
+# For each package, the tables that it fills.
+READERS: dict[str, dict[str, Callable[[Source], Flags]]] = {
+    "sglang": {"sglang": sglang},
+    "vllm": {"vllm": vllm},
+    "ai-dynamo": {"dynamo.sglang": partial(dynamo, "sglang"), "dynamo.vllm": partial(dynamo, "vllm")},
+    "atom": {"atom": atom},
+}
