@@ -21,8 +21,14 @@ _REQUESTS_PER_USER, _WARM_UPS_PER_USER = 10, 2
 _WAYS_TO_END = {"request-count", "num-requests", "benchmark-duration", "conversation-num", "num-sessions"}
 
 
+def _flag_name(key: str) -> str:
+    """Spells a key with hyphens, but for the part after a dot, which vLLM takes as a JSON key."""
+    name, dot, part = key.partition(".")
+    return name.replace("_", "-") + dot + part
+
+
 def server_command(worker: Worker, model: str, served_name: str) -> str:
-    arguments = {key.replace("_", "-"): value for key, value in plain(worker.args).items()}
+    arguments = {_flag_name(key): value for key, value in plain(worker.args).items()}
     if worker.engine_type == "command":
         command = worker.recipe.engine_options.word("command").strip()
         if arguments and "$@" not in command:

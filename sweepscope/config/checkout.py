@@ -114,6 +114,11 @@ class Workspace:
         return self._range_ratios[folder]
 
 
+def repository_around(folder: Path) -> Path:
+    """Finds the root of the git repository, or outside of one the folder's parent."""
+    return next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), folder.parent)
+
+
 def _is_top(folder: Path) -> bool:
     return folder == folder.parent or os.path.lexists(folder / ".git")
 
@@ -190,6 +195,39 @@ class Checkout:
                 likely = (ref for ref in row.references if split_selector(ref.value)[0].rpartition("/")[2] in names)
                 if any(self.recipe_path(row, reference) in paths for reference in likely):
                     yield row
+
+    def is_unused(self, recipe: Path) -> bool:
+        """Tells whether a file lies among the recipes that rows run, or was retired, and no live row names it."""
+        is_in_tree = any(recipe.is_relative_to(self.root / tree) for tree in (MULTI_NODE_RECIPES, SINGLE_NODE_RECIPES))
+        if is_in_tree and self._live_references is not None:
+            return not self._may_be_run(recipe)
+        return self.is_retired(recipe)
+
+    def is_retired(self, recipe: Path) -> bool:
+        """Tells whether only master configs under `deprecated/` name a recipe."""
+        is_named = f"{recipe.parent.name}/{recipe.name}" in self._retired_text
+        return is_named and self._live_references is not None and not self._may_be_run(recipe)
+
+    def _may_be_run(self, recipe: Path) -> bool:
+        """A reference that leads to no file here counts by its name, since a launcher may copy recipes elsewhere."""
+        return not {str(recipe), recipe.name}.isdisjoint(self._live_references or ())
+
+    @cached_property
+    def _live_references(self) -> set[str] | None:
+        """Gives the file, or else the bare name, of each recipe of a row. None if a master config cannot be read."""
+        if any(master.error for master in self.masters()):
+            return None
+        references = ((row, one) for entry in self.entries for row in entry.rows for one in row.references)
+        return {str(self.recipe_path(row, one) or Path(split_selector(one.value)[0]).name) for row, one in references}
+
+    @cached_property
+    def _retired_text(self) -> str:
+        folders = [self.root / name / "deprecated" for name in _CONFIG_FOLDERS]
+        texts = []
+        for path in (folder / name for folder in folders for name in names_in(folder) if name.endswith(YAML_SUFFIXES)):
+            with suppress(ConfigError):
+                texts.append(read_source(path).text)
+        return "\n".join(texts)
 
     @cached_property
     def runners(self) -> Map | None:

@@ -33,7 +33,7 @@ _IN_COMMANDS = (
     Client("vllm bench serve", r"\bvllm bench serve\b|vllm/benchmarks/benchmark_serving\.py", 0.0, is_centred=True),
     Client(
         "SGLang's bench_serving",
-        r"sglang[./](bench_serving|benchmark[./]serving)",
+        r"sglang[./](bench_serving|benchmark[./](serving|server_traffic))",
         0.0,
         False,
         ("--apply-chat-template",),
@@ -52,4 +52,6 @@ SAVE_FLAGS = ("--save-result", "--result-filename", "--output-file", "--artifact
 
 
 def client_in(command_line: str) -> Client | None:
+    if "bench" not in command_line and " profile" not in command_line:  # spares most lines the search
+        return None
     return next((client for client in _IN_COMMANDS if re.search(client.invocation, command_line)), None)

@@ -8,6 +8,7 @@ from sweepscope.support.places import ConfigError, Place, Source
 
 MAX_BYTES = 4 * 2**20
 YAML_SUFFIXES = (".yaml", ".yml")
+SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm")
 
 # Unlike their twins in pathlib, these survive a symlink loop, a forbidden folder and an overlong name.
 is_file = os.path.isfile
@@ -39,7 +40,11 @@ def read_source(path: Path) -> Source:
 
 
 def yaml_files(folder: Path) -> Iterator[Path]:
-    """Every YAML file below `folder`, in a stable order. Each real folder is entered once, however it is linked."""
+    return files_below(folder, YAML_SUFFIXES)
+
+
+def files_below(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
+    """Yields the files in a stable order. Each real folder is entered once, however it is linked."""
     seen: set[Path] = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         real = absolute(Path(parent))
@@ -48,7 +53,7 @@ def yaml_files(folder: Path) -> Iterator[Path]:
             continue
         seen.update((real, *real.parents))
         folders[:] = sorted(name for name in folders if _may_hold_configs(name))
-        yield from (real / name for name in sorted(files) if name.lower().endswith(YAML_SUFFIXES) and name[0] != ".")
+        yield from (real / name for name in sorted(files) if name.lower().endswith(suffixes) and name[0] != ".")
 
 
 def _may_hold_configs(name: str) -> bool:

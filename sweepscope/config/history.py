@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sweepscope.config.files import MAX_BYTES, YAML_SUFFIXES, absolute
+from sweepscope.config.files import MAX_BYTES, SCRIPT_SUFFIXES, YAML_SUFFIXES, absolute
 from sweepscope.support.errors import InputError
 from sweepscope.support.git import Git, GitError
 
-_SUFFIXES = (*YAML_SUFFIXES, ".sh", ".sbatch", ".slurm", "validation.py")
+_SUFFIXES = (*YAML_SUFFIXES, *SCRIPT_SUFFIXES, "validation.py")
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,24 @@ class Revision:
         return cls(absolute(Path(top)), git.ask("merge-base", commit, "HEAD") or commit)
 
     def former_name(self, path: Path) -> str:
-        name = path.relative_to(self.top).as_posix() if path.is_relative_to(self.top) else str(path)
-        return self._renames.get(name, name)
+        return self._renames.get(self.shown(path), self.shown(path))
+
+    def shown(self, path: Path) -> str:
+        return path.relative_to(self.top).as_posix() if path.is_relative_to(self.top) else str(path)
 
     @cached_property
     def _renames(self) -> dict[str, str]:
         listing = Git(self.top).text("diff", "-M", "--diff-filter=R", "--name-status", "-z", self.commit, "--")
         fields = listing.split("\0")
         return dict(zip(fields[2::3], fields[1::3], strict=False))
+
+    def changed_files(self) -> list[Path]:
+        """Lists the configs, scripts and settings that are new, changed or gone in the working tree."""
+        git = Git(self.top)
+        listing = git.text("diff", "--no-renames", "--name-only", "-z", self.commit, "--")
+        listing += "\0" + git.text("ls-files", "--others", "--exclude-standard", "-z")
+        names = (name for name in listing.split("\0") if name.lower().endswith((*_SUFFIXES, "sweepscope.toml")))
+        return [absolute(self.top / name) for name in names]
 
     def export(self, target: Path) -> None:
         """Write the configs and scripts of that commit into the empty folder `target`."""

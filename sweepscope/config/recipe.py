@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from sweepscope.catalog.flags import history
 from sweepscope.catalog.hardware import shipped_hardware
+from sweepscope.catalog.images import Release, is_reference, release_of
 from sweepscope.config import topology
 from sweepscope.config.clients import WRAPPER
 from sweepscope.config.engines import ENGINES
 from sweepscope.config.engines.base import Deployment, Engine, Speculation
+from sweepscope.config.engines.command_line import Argument, EntryPoint, arguments_of
 from sweepscope.config.master import Row
 from sweepscope.config.topology import Role, Topology
 from sweepscope.config.tree import Map, plain, with_place
@@ -55,15 +58,43 @@ class Worker:
     def container(self) -> Located[str] | None:
         return self.settings.text("container") or self.recipe.data.section("model").text("container")
 
+    @property
+    def image(self) -> Located[str] | None:
+        """Gives the image that it runs in. An alias stands for the image of its master entry."""
+        image, row = self.container, self.recipe.row
+        is_alias = image is None or not (is_reference(image.value) or "/" in image.value)
+        return row.entry.data.text("image") if row and is_alias else image
+
+    @cached_property
+    def release(self) -> Release | None:
+        """Gives the engine's release, where the image proves it."""
+        image = self.image
+        return release_of(image.value, self.engine_type) if image else None
+
+    @property
+    def entry_points(self) -> list[EntryPoint]:
+        """Lists the programs that may get its arguments. Empty where the catalogue has no flags for its engine."""
+        if self.engine_type not in ENGINES or history(self.engine_type) is None:
+            return []
+        own, frontend = EntryPoint(self.engine_type), self.recipe.data.section("frontend").word("type")
+        if frontend or not self.recipe.is_fragment:
+            return [own._replace(is_dynamo=frontend in ("dynamo", ""))]
+        return [own, own._replace(is_dynamo=True)]  # The frontend may come from a part that is not here.
+
+    @cached_property
+    def arguments(self) -> list[Argument]:
+        own_keys = ENGINES[self.engine_type].taken_by_srtctl if self.engine_type in ENGINES else ()
+        return [argument for argument in arguments_of(self.args) if argument.flag[2:] not in own_keys]
+
+    @cached_property
+    def deployment(self) -> Deployment:
+        recipe, extra_args = self.recipe, self.settings.elements("extra_args")
+        return Deployment(self.layout.gpus, recipe.gpu_type, self.env, extra_args, recipe.is_fragment, self.release)
+
     @cached_property
     def engine(self) -> Engine | None:
-        """None for an engine whose arguments we do not know, such as `command`."""
-        if self.engine_type not in ENGINES:
-            return None
-        recipe = self.recipe
-        extra_args = self.settings.elements("extra_args")
-        deployment = Deployment(self.layout.gpus, recipe.gpu_type, self.env, extra_args, recipe.is_fragment)
-        return ENGINES[self.engine_type](self.args, deployment)
+        """Reads its arguments by meaning. None for an engine that we do not know, such as `command`."""
+        return ENGINES[self.engine_type](self.args, self.deployment) if self.engine_type in ENGINES else None
 
     @property
     def layout(self) -> Role:

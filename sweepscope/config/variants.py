@@ -108,13 +108,19 @@ def _choices(selector: str, keys: list[str]) -> str:
 
 
 def _refuse_too_many(document: Document, keys: list[str]) -> None:
-    zipped = (document.root.section(key) for key in keys if key.startswith("zip_"))
+    zipped = [document.root.section(key) for key in keys if key.startswith("zip_")]
     count = len(keys) + sum(max((len(axis.value) for axis in _axes(group)), default=1) - 1 for group in zipped)
-    _refuse_count(document, count, document.root.place)
+    # Each variant holds the base, but of the overrides only its own.
+    weight = _weight(document.root.get("base")) + max(map(_weight, zipped), default=0)
+    _refuse_count(count, weight, document.root.place)
 
 
-def _refuse_count(document: Document, count: int, place: Place) -> None:
-    weight = 1 + document.size + len(document.source.text) // 10
+def _weight(value: Any) -> int:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return 1 + (len(value) // 10 if isinstance(value, str) else sum(map(_weight, items)))
+
+
+def _refuse_count(count: int, weight: int, place: Place) -> None:
     limit = min(MAX_VARIANTS, _MAX_WEIGHT_OF_ALL_VARIANTS // weight)
     if count > limit:
         many = f"{count:,}" if count < 10**15 else "countless"
@@ -230,7 +236,7 @@ def _sweep(document: Document) -> list[Variant]:
     for key, values in parameters.items():
         if type(values) is not Seq or not values:
             raise ConfigError(parameters.places[key], f"the sweep parameter `{key}` must be a list of values")
-    _refuse_count(document, math.prod(map(len, parameters.values())), root.places["sweep"])
+    _refuse_count(math.prod(map(len, parameters.values())), _weight(document.root), root.places["sweep"])
     template = _without(root, "sweep")
     fill = _filler(template, set(parameters))
     variants = []

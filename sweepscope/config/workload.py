@@ -116,11 +116,8 @@ class Workload:
         if parse(self.script).error:
             return []
         calls = [call for call in self.calls if not (call.only_prints or call.is_followed)]
-        uses = [(client, call) for call in calls if (client := _client_run_by(call))]
-        # A call that saves nothing beside one that does is a warm-up.
-        measured = [(client, call) for client, call in uses if call.values(*clients.SAVE_FLAGS)] or uses
-        if measured:
-            return [_load_of_call(client, call) for client, call in measured]
+        if loads := loads_of_clients(calls):
+            return loads
         with_lengths = [call for call in calls if call.values(*clients.LENGTH_FLAGS)]
         scripts = [call for call in calls if any(text.endswith((".sh", ".py")) for text in call.texts)]
         wrappers = with_lengths or [call for call in scripts if call.program not in ("source", ".")] or calls[-1:]
@@ -145,6 +142,13 @@ class Workload:
             backend if backend and "chat" in backend.value else None,
             _read(env.at("USE_CHAT_TEMPLATE"), as_switch),
         )
+
+
+def loads_of_clients(calls: list[Call]) -> list[Load]:
+    """Reads the commands that run a known client. One that saves nothing beside one that does is a warm-up."""
+    uses = [(client, call) for call in calls if (client := _client_run_by(call))]
+    measured = [(client, call) for client, call in uses if call.values(*clients.SAVE_FLAGS)] or uses
+    return [_load_of_call(client, call) for client, call in measured]
 
 
 def _client_run_by(call: Call) -> Client | None:

@@ -51,6 +51,8 @@ def with_item(variable: Word, key: str | int | None, item: Word | None) -> Word:
             return NO_IDEA
         others = {other: word for other, word in variable.items.items() if other != key}
         return variable._replace(items=others | {str(key): item} if item else others)
+    if "?" in variable.traits:
+        return NO_IDEA
     items = list(slots(variable))
     if not isinstance(key, int) or not has_known_length(items) or not -len(items) <= key < _LONGEST:
         return array_of([Word(ANY_WORDS)])

@@ -73,7 +73,8 @@ def declare(expander: Expander, keyword: str, arguments: Sequence[Token | Assign
     for argument in arguments:
         if isinstance(argument, Assignment):
             value = value_of(expander, argument)
-            is_spelt_out = isinstance(argument.value, Token) and len(brace_alternatives(argument.value.parts)) > 1
+            token = argument.value if isinstance(argument.value, Token) and not argument.value.plain else None
+            is_spelt_out = token and "{" in value.text and len(brace_alternatives(token.parts)) > 1
             targets.append((argument.name, argument, NO_IDEA if is_spelt_out else value))
             continue
         for word in expander.words(argument):
@@ -97,11 +98,19 @@ def declare(expander: Expander, keyword: str, arguments: Sequence[Token | Assign
             machine.make_local(name)
             if any(name in frame and PREFIXED in frame for frame in machine.frames):
                 machine.put(name, NO_IDEA)  # After `a=1 f`, a local `a` may start from that value.
-        _give_traits(machine, name, letters.replace("r", "").replace("n", ""))
-        if assignment:
-            assign(expander, assignment, value)
-        _give_traits(machine, name, letters if keyword != "export" else letters.replace("xn", "X"))
+        _declare_one(expander, name, letters.replace("xn", "X") if keyword == "export" else letters, assignment, value)
     return True
+
+
+def _declare_one(expander: Expander, name: str, letters: str, assignment: Assignment | None, value: Word) -> None:
+    """Give a variable its traits and value. `X` stands for `export -n`."""
+    if assignment and letters in ("", "x"):
+        assign(expander, assignment, value, export=bool(letters))
+        return
+    _give_traits(expander.machine, name, letters.replace("r", "").replace("n", ""))
+    if assignment:
+        assign(expander, assignment, value)
+    _give_traits(expander.machine, name, letters)
 
 
 def _give_traits(machine: Machine, name: str, letters: str) -> None:

@@ -9,6 +9,7 @@ from sweepscope.shell.fields import BLANKS, Fragment, Kind, split
 from sweepscope.shell.machine import ARGUMENTS, NO_IDEA, UNSET, Machine, ShellError, UnsetRead
 from sweepscope.shell.script import ANY_WORDS, UNKNOWN, Span, Word
 from sweepscope.shell.syntax import Arithmetic, Body, Parameter, Part, Text, Token
+from sweepscope.support.places import Place
 
 _LONGEST_TEXT = 65_536
 _MOST_SOURCES = 64
@@ -30,6 +31,8 @@ class Expander:
         """Expand without splitting, as on the right of an assignment."""
         if token.plain:
             return token.plain
+        if word := self._lone_variable(token):
+            return word
         fragments = self._fragments(token.parts)
         text = "".join([fragment[0] for fragment in fragments]).replace(ANY_WORDS, UNKNOWN)
         return _word(text, [origin for _, _, origin in fragments if origin], token.span)
@@ -37,6 +40,8 @@ class Expander:
     def words(self, token: Token) -> list[Word]:
         if token.plain:
             return [token.plain]
+        if word := self._lone_variable(token, must_be_quoted=True):
+            return [word]
         has_braces = any(type(part) is Text and not part.is_quoted and "{" in part.text for part in token.parts)
         words = []
         for parts in patterns.brace_alternatives(token.parts) if has_braces else [token.parts]:
@@ -51,8 +56,26 @@ class Expander:
                 words += [_word(text, origins, token.span) for text, origins in fields]
         return words
 
+    def _lone_variable(self, token: Token, must_be_quoted: bool = False) -> Word | None:
+        """Take a short way for the commonest word of all, `"$NAME"` with a plain value."""
+        part = token.parts[0] if len(token.parts) == 1 else None
+        if (
+            type(part) is not Parameter
+            or part.operator
+            or part.prefix
+            or part.subscript
+            or not part.name.isidentifier()
+        ):
+            return None
+        value = self.machine.lookup(part.name)
+        if value.traits or value.items is not None or not value.is_set or (must_be_quoted and not part.is_quoted):
+            return None
+        return _word(value.text.replace(ANY_WORDS, UNKNOWN), [value], token.span)
+
     def pattern(self, token: Token, escape: Callable[[str], str] = glob.escape) -> str:
         """Expand to a glob or a regular expression, in which the quoted parts match only themselves."""
+        if token.plain and token.plain.text.replace("-", "").isalnum():
+            return token.plain.text
         fragments = self._fragments(token.parts)
         if escape is glob.escape and any("\\" in text for text, kind, _ in fragments if kind is Kind.EXPANDED):
             return UNKNOWN
@@ -222,10 +245,10 @@ class Expander:
 
 def _word(text: str, origins: list[Word], span: Span) -> Word:
     """Make a word that points to where the last known value in it was written."""
-    site = (
-        span if not origins else next((one.site for one in reversed(origins) if one.site and one.text != UNKNOWN), span)
-    )
+    site: Span | Place = span
     sources: tuple[Span, ...] = (span,)
     for origin in origins:
-        sources += origin.sources or ((origin.site,) if isinstance(origin.site, Span) else ())
+        if origin.site:
+            site = origin.site if origin.text != UNKNOWN else site
+            sources += origin.sources or ((origin.site,) if type(origin.site) is Span else ())
     return Word(text if len(text) <= _LONGEST_TEXT else UNKNOWN, site, False, sources[:_MOST_SOURCES])

@@ -36,8 +36,10 @@ def split(fragments: list[Fragment], separators: str, globs: bool) -> list[tuple
     for text, kind, origin in fragments:
         if kind is Kind.BREAK:
             fields.end()
-        elif kind is not Kind.EXPANDED:
-            fields.add(text, origin, kind is Kind.WRITTEN)
+        elif kind is Kind.QUOTED:
+            fields.add(text, origin, False)
+        elif kind is Kind.WRITTEN:  # In the text of an `eval`, it may have unknown parts too.
+            fields.add(_UNKNOWNS.sub(ANY_WORDS, text), origin, True)
         elif UNKNOWN in separators and text:
             fields.add(ANY_WORDS, origin, False)
         else:

@@ -17,6 +17,7 @@ from sweepscope.shell.machine import (
     ShellError,
     Truth,
     Variables,
+    changed_names,
     negated,
     shape_of,
 )
@@ -39,7 +40,6 @@ class Flow(ABC):
         self.machine = machine
         self.exists = exists
         self.expander = Expander(machine, self.output_of)
-        self.functions: dict[str, Statement | None] = {}  # None for one that unknown conditions define differently
         self.steps = 0
         self.loops: list[Span] = []
         self.is_tested = False  # a condition takes this status, so `set -e` passes it over
@@ -113,13 +113,13 @@ class Flow(ABC):
         return if_true() if condition else if_false()
 
     def in_subshell(self, action: Callable[[], Truth]) -> Truth:
-        functions, mark = self.functions, len(self.machine.left_early)
+        functions, mark = self.machine.functions, len(self.machine.left_early)
         with self.machine.subshell():
             try:
                 status = action()
             except ShellError:
                 status = False
-            self.functions = functions
+            self.machine.functions = functions
             return status if len(self.machine.left_early) == mark else None
 
     def output_of(self, body: Body) -> str:
@@ -193,8 +193,8 @@ class Flow(ABC):
             return None
 
     def function(self, node: syntax.Function) -> Truth:
-        is_in_doubt = self.machine.doubt and self.functions.get(node.name, node.body) is not node.body
-        self.functions = {**self.functions, node.name: None if is_in_doubt else node.body}
+        is_in_doubt = self.machine.doubt and self.machine.functions.get(node.name, node.body) is not node.body
+        self.machine.functions = {**self.machine.functions, node.name: None if is_in_doubt else node.body}
         return True
 
     def case(self, node: syntax.Case) -> Truth:
@@ -291,4 +291,4 @@ class Flow(ABC):
 
 
 def _are_alike(before: Variables, after: Variables) -> bool:
-    return all(word is before.get(name) or shape_of(word) == shape_of(before.get(name)) for name, word in after.items())
+    return all(shape_of(after[name]) == shape_of(before.get(name)) for name in changed_names(before, after))

@@ -3,14 +3,18 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import compress, filterfalse
+from operator import is_not
 from typing import NamedTuple
 
 from sweepscope.shell.script import ANY_WORDS, UNKNOWN, Call, Span, Word
+from sweepscope.shell.syntax import Statement
 
 Truth = bool | None  # None where it cannot be known
 Variables = Mapping[str, Word]
 NO_IDEA = Word(UNKNOWN, traits="?")
 UNSET = Word("", is_set=False)
+_UNSET_EXPORT = UNSET._replace(is_exported=True)
 ARGUMENTS = "@"
 _UNSET_AT_FIRST = ("IFS",)  # bash does not take it from the environment
 
@@ -46,6 +50,7 @@ class Trace:
     calls: list[Call] = field(default_factory=list)
     variables: Variables = field(default_factory=dict)
     defaults: dict[str, Word] = field(default_factory=dict)  # the `text` of each `${UNSET:-text}`
+    reads: set[str] = field(default_factory=set)  # the variables that its course may depend on
     unset_reads: list[UnsetRead] = field(default_factory=list)
     errors: list[Problem] = field(default_factory=list)  # what bash complains of, and goes on
     gaps: list[Problem] = field(default_factory=list)  # code that it runs and that could not be read
@@ -78,6 +83,8 @@ class Machine:
         self.variables = variables
         self.is_unset = is_unset
         self.trace = Trace()
+        self.reads = self.trace.reads
+        self.functions: dict[str, Statement | None] = {}  # None for one that unknown conditions define differently
         self.status: Truth = True
         self.stopped_by = ""  # exit, return, break or continue, the last two with a level
         self.left_early: list[tuple[str, Variables]] = []  # paths that jumped under an unknown condition
@@ -95,6 +102,7 @@ class Machine:
         return self.open_branches + len(self.left_early)
 
     def lookup(self, name: str) -> Word:
+        self.reads.add(name)
         return self.variables.get(name) or self.initial(name)
 
     def initial(self, name: str) -> Word:
@@ -141,8 +149,8 @@ class Machine:
         key = f"{len(self.frames)} {name}"
         if key not in self.variables:
             self.frames[-1].add(name)
-            hidden = self.lookup(name)
-            self.variables = {**self.variables, key: hidden, name: UNSET._replace(is_exported=hidden.is_exported)}
+            hidden = self.variables.get(name) or self.initial(name)
+            self.variables = {**self.variables, key: hidden, name: _UNSET_EXPORT if hidden.is_exported else UNSET}
 
     def leave_frame(self) -> None:
         depth, names = len(self.frames), self.frames.pop()
@@ -199,8 +207,8 @@ class Machine:
     def common(self, states: Sequence[Variables]) -> Variables:
         first = states[0]
         for other in (state for state in states[1:] if state is not first):
-            differing = [name for name, word in other.items() if first.get(name) is not word]
-            differing += first.keys() - other.keys()
+            differing = [*changed_names(first, other), *filterfalse(other.__contains__, first)]
+            self.reads.update(differing)
             first = {**first, **{name: _agreed(self._held(first, name), self._held(other, name)) for name in differing}}
         return first
 
@@ -208,6 +216,11 @@ class Machine:
         """On a path that never made a variable local, what the `local` would hide is the variable itself."""
         name = key.rpartition(" ")[2]
         return state.get(key) or state.get(name) or self.initial(name)
+
+
+def changed_names(before: Variables, after: Variables) -> Iterator[str]:
+    """Name the variables that have been assigned since `before`."""
+    return compress(after, map(is_not, map(before.get, after), after.values()))
 
 
 def _restored(variables: Variables, depth: int, names: set[str]) -> Variables:
@@ -231,7 +244,7 @@ def _agreed(first: Word, second: Word) -> Word:
     """Keep what two values share. Of two arrays, that is their first items."""
     is_exported = first.is_exported or second.is_exported
     if shape_of(first) == shape_of(second):
-        return first._replace(is_exported=is_exported)
+        return first if first.is_exported == is_exported else first._replace(is_exported=True)
     if not (isinstance(first.items, tuple) and isinstance(second.items, tuple)):
         traits = first.traits if first.traits == second.traits else first.traits + second.traits
         return Word(UNKNOWN, None, is_exported, traits="".join(sorted({*traits, "?"})))

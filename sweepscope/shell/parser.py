@@ -6,7 +6,6 @@ made for editors read them as people do, so this one follows bash's grammar, and
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from typing import NoReturn
 
 from sweepscope.shell import syntax
@@ -35,9 +34,11 @@ _WORDS = {word: re.compile(re.escape(word) + _END) for word in ("then", "elif", 
 _WORDS |= {word: re.compile(re.escape(word) + _END) for word in ("in", "{", "}", "]]", "!")}
 
 
-@lru_cache(maxsize=1024)
 def parse(script: Script) -> Program:
-    program = Program()
+    """Parse a script, once."""
+    if isinstance(script.parsed, Program):
+        return script.parsed
+    program = script.parsed = Program()
     try:
         _Parser(script, script.text, 0, program).whole(program.body)
     except ShellSyntaxError as error:

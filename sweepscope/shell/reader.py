@@ -1,7 +1,7 @@
 """Lists the commands that a script reaches, through its functions and the scripts that it sources or runs."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache, partial
 from itertools import dropwhile, pairwise
 from typing import NamedTuple
@@ -12,12 +12,14 @@ from sweepscope.shell.machine import ARGUMENTS, NO_IDEA, UNSET, Machine, Problem
 from sweepscope.shell.parser import DECLARATIONS, parse
 from sweepscope.shell.programs import resolved
 from sweepscope.shell.script import STDERR, UNKNOWN, Call, Script, Span, Word, exported
+from sweepscope.shell.summaries import Summaries
 from sweepscope.support.places import Place
 
 SHELLS = frozenset({"bash", "sh", "/bin/bash", "/bin/sh", "/usr/bin/bash"})
 
 _MOST_NESTED_CALLS = 24
 _SCRIPT_SUFFIXES = (".sh", ".sbatch", ".slurm")
+_MAY_RUN_SCRIPTS = {*SHELLS, "exec", "srun", "sbatch"}
 _RUN_TEXT = re.compile(r"-[a-z]*c")  # as in `bash -lc TEXT`
 _SETS_ONLY_PATHS = ("/activate", "/env", "rc", "profile")
 _SET_BY_BASH = re.compile(r"BASH\w*|S?RANDOM|SECONDS|LINENO|FUNCNAME|PIPESTATUS|E?UID|PPID|EPOCH\w+|\w*TYPE|HOSTNAME|_")
@@ -31,22 +33,32 @@ class _Streams(NamedTuple):
     appends: bool = False
 
 
+class _Done(Exception):
+    """The command that the caller was waiting for has come, with these variables."""
+
+
 def trace(
     script: Script,
     variables: Variables,
     open_script: OpenScript = lambda path: None,
     is_unset: Callable[[str], bool] = lambda name: False,
     exists: conditions.Exists = lambda test, path: None,
+    summaries: Summaries | None = None,
+    until: Callable[[Call], bool] | None = None,
 ) -> Trace:
     """Read a script without running it. Variables that are neither given nor `is_unset` may hold anything.
 
     A call is certain if every run that goes on gets there: a path that exits under an unknown condition is passed over.
+    Reading ends at the first call that `until` accepts.
     """
     machine = Machine(variables, lambda name: is_unset(name) and not _SET_BY_BASH.fullmatch(name))
     reader = _Reader(machine, open_script, lambda test, path: exists(test, resolved(machine.variables, path)))
+    reader.summaries, reader.until = summaries, until
     whole = Span(script, 0, 0)
     try:
         reader.enter_script(script, whole)
+    except _Done as done:
+        machine.variables = done.args[0]
     except TooLong:
         where = reader.loops[-1] if reader.loops else reader.callers[-1]
         machine.trace.endless = machine.trace.endless or Problem(where, "it takes too many steps to follow")
@@ -60,6 +72,8 @@ class _Reader(Flow):
     def __init__(self, machine: Machine, open_script: OpenScript, exists: conditions.Exists) -> None:
         super().__init__(machine, exists)
         self.open_script = open_script
+        self.summaries: Summaries | None = None
+        self.until: Callable[[Call], bool] | None = None
         self.callers: tuple[Span, ...] = ()
         self.streams = _Streams()  # of the block around the command
 
@@ -75,6 +89,8 @@ class _Reader(Flow):
     def enter(self, body: syntax.Body, caller: Span, catches_return: bool = True) -> Truth:
         """Run a function's body or a whole file."""
         machine, outer, mark = self.machine, self.callers, len(self.machine.left_early)
+        if machine.doubt and caller in outer:  # A further level would repeat the last, under the same unknown test.
+            return None
         if len(outer) > _MOST_NESTED_CALLS:
             machine.trace.endless = machine.trace.endless or Problem(caller, "it calls itself without end")
         if len(outer) > _MOST_NESTED_CALLS or (machine.trace.endless and caller in outer):
@@ -150,15 +166,26 @@ class _Reader(Flow):
         machine, texts = self.machine, [word.text for word in words]
         stdin, writes_to, appends = streams if streams.writes_to else self.streams._replace(stdin=streams.stdin)
         inline = _inline_script(words, texts, stdin, span)
-        is_function = texts[0] in self.functions
+        is_function = texts[0] in self.machine.functions
         call = Call(
             words, texts, machine.variables, span, not machine.doubt, stdin, writes_to, appends, inline, is_function,
-            self.callers[1:],
+            self.callers[1:], self.in_background,
         )  # fmt: skip
         machine.trace.calls.append(call)
+        if self.until and self.until(call):
+            raise _Done(machine.variables)
+        if self.summaries and (is_function or texts[0] in ("source", ".")) and not streams.writes_to:
+            return self.summaries.run(machine, self.key_of(call), partial(self.execute, call))
         if streams.writes_to:
             return self.writing_to(streams.writes_to, partial(self.execute, call))
         return self.execute(call)
+
+    def key_of(self, call: Call) -> Hashable:
+        """Sum up what, beside its variables, decides the course of a function or a sourced file."""
+        if not call.is_function:
+            return self.is_tested, *(resolved(call.variables, text) for text in call.texts[1:2]), *call.texts[2:]
+        body = id(self.machine.functions[call.texts[0]])  # A tree has no hash, and lives as long as its script.
+        return body, self.is_tested, self.in_background, *call.texts
 
     def execute(self, call: Call) -> Truth:
         name, arguments = call.texts[0], call.texts[1:]
@@ -175,8 +202,9 @@ class _Reader(Flow):
         if name in ("command", "builtin") and arguments and not arguments[0].startswith("-"):
             return self.execute(call._replace(words=call.words[1:], texts=arguments))
         if name == "unset" and "-v" not in arguments:
-            self.functions = {key: body for key, body in self.functions.items() if key not in arguments}
-        self.follow_nested_shell(call)
+            self.machine.functions = {key: body for key, body in self.machine.functions.items() if key not in arguments}
+        if call.inline or name in _MAY_RUN_SCRIPTS or name.endswith((".sh", "/srun", "/sbatch")):
+            self.follow_nested_shell(call)
         if name == "exec" and arguments:
             self.machine.stopped_by = "exit"
         return self.survived(partial(builtins.apply, self.expander, call))
@@ -204,7 +232,7 @@ class _Reader(Flow):
         return status
 
     def call_function(self, call: Call) -> Truth:
-        machine, body = self.machine, self.functions[call.texts[0]]
+        machine, body = self.machine, self.machine.functions[call.texts[0]]
         if body is None:
             machine.lose_track(Problem(call.span, "which function this calls is not known"))
             return None
@@ -248,7 +276,14 @@ class _Reader(Flow):
         if call.inline is None and not words:
             return
         machine, gaps = self.machine, len(self.machine.trace.gaps)
-        outer = machine.variables, machine.frames, machine.subshells, machine.is_unset, self.is_tested, self.functions
+        outer = (
+            machine.variables,
+            machine.frames,
+            machine.subshells,
+            machine.is_unset,
+            self.is_tested,
+            self.machine.functions,
+        )
         mark, failure = len(machine.left_early), machine.trace.failure
         hidden = {name: UNSET for name in machine.variables if name.isidentifier() and name != "PWD"}
         machine.variables = hidden | {"PWD": machine.lookup("PWD")} | exported(machine.variables)
@@ -263,7 +298,14 @@ class _Reader(Flow):
             machine.put(ARGUMENTS, arrays.array_of(words[1:]))
             machine.put("BASH_SOURCE", arrays.array_of([]))
             machine.captured(partial(self.source, words[:1], call.span))
-        machine.variables, machine.frames, machine.subshells, machine.is_unset, self.is_tested, self.functions = outer
+        (
+            machine.variables,
+            machine.frames,
+            machine.subshells,
+            machine.is_unset,
+            self.is_tested,
+            self.machine.functions,
+        ) = outer
         machine.stopped_by, machine.trace.failure = "", failure
         del machine.left_early[mark:]
         if call.starts_container:  # Whatever is unread in there cannot touch the script outside.

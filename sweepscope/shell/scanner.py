@@ -29,8 +29,8 @@ _QUOTED_ARGUMENT = _Mode(_until('}"'), True, '$`"\\}')
 _BEFORE_SLASH = _Mode(_until("}/'\""))
 _IN_BRACKETS = {"(": _Mode(_until("()'\"")), "[": _Mode(_until("[]'\""))}
 
-_PLAIN_WORD = re.compile(r"""[^ \t\n|&;()<>'"\\$`{*?\[~]+(?=[ \t\n|&;)]|\Z)""")
-_MAY_EXPAND = re.compile(r"[{*?\[~]")
+_PLAIN_WORD = re.compile(r"""[^ \t\n|&;()<>'"\\$`{*?\[~\ue000]+(?=[ \t\n|&;)]|\Z)""")
+_MAY_EXPAND = re.compile(r"[{*?\[~\ue000]")
 _BARE_NAME = re.compile(r"[A-Za-z_]\w*|[\d@*#?$!-]", re.A)
 _BRACED_NAME = re.compile(r"([#!](?=[\w@*]))?([A-Za-z_]\w*|\d+|[@*#?$!-])", re.A)
 _SUBSCRIPT = re.compile(r"\[(?![@*]?\})")

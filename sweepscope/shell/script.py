@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from sweepscope.support.places import Located, Place
@@ -20,6 +21,7 @@ class Script:
     def __init__(self, text: str, start: Place) -> None:
         self.text = text
         self.start = start
+        self.parsed: object = None  # kept here by the parser
 
     def place(self, begin: int, end: int) -> Place:
         """Find a stretch of the text in its file. It takes a search, since YAML indents, folds and unquotes."""
@@ -50,7 +52,12 @@ class Span(NamedTuple):
 
     @property
     def place(self) -> Place:
-        return self.script.place(self.begin, self.end)
+        return _place_of(self)
+
+
+@lru_cache(maxsize=16_384)  # Each job of a script asks for the same places.
+def _place_of(span: Span) -> Place:
+    return span.script.place(span.begin, span.end)
 
 
 class Word(NamedTuple):
@@ -95,6 +102,7 @@ class Call(NamedTuple):
     inline: Script | None = None  # the shell text that it runs, as in `bash -c TEXT`
     is_function: bool = False
     callers: tuple[Span, ...] = ()  # the calls of functions and scripts that lead here, the outermost first
+    is_background: bool = False
 
     @property
     def is_followed(self) -> bool:

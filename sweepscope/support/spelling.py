@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 
-def closest(word: str, known: Iterable[str]) -> str | None:
+def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     by_shape = {_shape(name): name for name in known}
-    matches = get_close_matches(_shape(word)[:200], by_shape, n=1, cutoff=0.7)
+    matches = get_close_matches(_shape(word)[:200], by_shape, n=1, cutoff=cutoff)
     return by_shape[matches[0]] if matches else None
 
 

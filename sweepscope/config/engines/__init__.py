@@ -6,9 +6,4 @@ from sweepscope.config.engines.sglang import SGLang
 from sweepscope.config.engines.trtllm import TensorRtLlm
 from sweepscope.config.engines.vllm import Vllm
 
-ENGINES: dict[str, type[Engine]] = {
-    "sglang": SGLang,
-    "vllm": Vllm,
-    "trtllm": TensorRtLlm,
-    "atom": Atom,
-}
+ENGINES: dict[str, type[Engine]] = {engine.name: engine for engine in (SGLang, Vllm, TensorRtLlm, Atom)}

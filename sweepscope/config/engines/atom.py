@@ -10,6 +10,7 @@ from sweepscope.support.values import as_number
 
 
 class Atom(Engine):
+    name = "atom"
     title = "ATOM"
     spellings: ClassVar = {
         "tp": ("tensor-parallel-size", "tp"),
@@ -30,8 +31,11 @@ class Atom(Engine):
         "draft_model": ("draft-model",),
         "acceptance": ("spec-decode-acceptance-length",),
         "served_name": ("served-model-name",),
+        "memory_share": ("gpu-memory-utilization",),
         "kv_dtype": ("kv-cache-dtype",),
     }
+    taken_by_srtctl: ClassVar = ("extra-kv-connectors", "connector")
+    adopts_flags = True
     set_by_srtctl: ClassVar = ("tp", "tensor-parallel-size", "model", "host", "server-port", "kv-transfer-config")
 
     def default(self, meaning: str, value: int) -> Located[int]:

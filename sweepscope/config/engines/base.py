@@ -9,11 +9,14 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
+from sweepscope.catalog.flags import history, version_of
 from sweepscope.catalog.hardware import Gpu, shipped_hardware
+from sweepscope.catalog.images import Release
 from sweepscope.config.tree import Map, Seq, WrongType, read_integer, read_switch, with_place
+from sweepscope.shell.script import UNKNOWN
 from sweepscope.support.places import Located, Unknowable
 from sweepscope.support.spelling import slip_of
-from sweepscope.support.values import as_integer
+from sweepscope.support.values import as_integer, as_number
 
 
 class Deployment(NamedTuple):
@@ -24,6 +27,8 @@ class Deployment(NamedTuple):
     env: Map
     extra_args: list[Located[Any]]
     has_recent_srtctl: bool = False  # known only of InferenceX's fragments
+    release: Release | None = None  # where the image proves it
+    has_unseen_arguments: bool = False  # from a part of a script that is not known
 
 
 class Speculation(NamedTuple):
@@ -44,11 +49,14 @@ class Conflict(NamedTuple):
 class Engine(ABC):
     """Arguments are asked for by meaning, such as `tp`, whichever spelling the recipe chose."""
 
+    name: ClassVar[str]  # as recipes and the flag tables call it
     title: ClassVar[str]
     spellings: ClassVar[dict[str, tuple[str, ...]]]  # the first is the one we recommend
     refused: ClassVar[dict[str, str]] = {}  # spellings borrowed from other engines, with their meanings
     set_by_srtctl: ClassVar[tuple[str, ...]] = ()  # and so refused in a recipe
+    taken_by_srtctl: ClassVar[tuple[str, ...]] = ()  # keys of its own, which it does not pass on
     takes_abbreviations: ClassVar[bool] = True
+    adopts_flags: ClassVar[bool] = False  # of other engines, so that a newer image may well have one
     graphs_count_tokens: ClassVar[bool] = False
     size_suffixes: ClassVar[dict[str, int]] = {}
 
@@ -75,17 +83,39 @@ class Engine(ABC):
     @classmethod
     @cache
     def meant_by(cls, key: str) -> str | None:
-        """The known argument that `key` misspells, if any."""
+        """Name the known argument that `key` misspells, if any."""
         is_known = cls.meaning_of(key) or key in cls.refused
         return None if is_known else slip_of(key, (name for names in cls.spellings.values() for name in names))
 
+    @classmethod
+    def counterpart(cls, key: str) -> str | None:
+        """Name its own spelling of an argument that is borrowed from another engine."""
+        return cls.spellings[cls.refused[key]][0] if key in cls.refused else None
+
     def flag(self, meaning: str) -> str:
-        """The recipe's spelling, or else the usual one."""
-        return self.options[meaning].key if meaning in self.options else self.spellings[meaning][0]
+        """Give the recipe's spelling, or else the first that its release takes."""
+        if meaning in self.options:
+            return self.options[meaning].key
+        names, known = self.spellings[meaning], history(self.name)
+        if len(names) == 1 or known is None:
+            return names[0]
+        release = self.deployment.release
+        flags = known.of(known.around(version_of(release.number))[0] if release else known.releases[-1])
+        return next((name for name in names if (flag := flags.get(f"--{name}")) and not flag.instead), names[0])
+
+    def is_from(self, first: str) -> bool | None:
+        """Tell whether its release is `first` or a later one. None where the image does not show that."""
+        release = self.deployment.release
+        return version_of(release.number) >= version_of(first) if release else None
+
+    @property
+    def has_unseen_arguments(self) -> bool:
+        return self.deployment.has_unseen_arguments or "config_file" in self.options
 
     def default(self, meaning: str, value: int) -> Located[int]:
-        if "config_file" in self.options:
-            raise Unknowable(self.options["config_file"].place, "more arguments come from a file")
+        if self.has_unseen_arguments:
+            found = self.options.get("config_file")
+            raise Unknowable(found.place if found else self.args.place, "more arguments come from a file")
         return Located(value, self.args.place, self.flag(meaning), stated=False)
 
     def integer(self, meaning: str) -> Located[int] | None:
@@ -98,25 +128,31 @@ class Engine(ABC):
         return read_integer(found)
 
     def size(self, meaning: str) -> Located[int]:
-        """A parallel size, which is 1 unless stated."""
+        """Read a parallel size, which is 1 unless stated."""
         size = self.integer(meaning) or self.default(meaning, 1)
         if size.value < 1:
             raise WrongType(size, "at least 1")
         return size
 
     def switch(self, meaning: str) -> Located[bool] | None:
-        """The switch, if it is on."""
+        """Return the switch, if it is on."""
         found = self.options.get(meaning)
         return found if found and read_switch(found).value else None
 
     def text(self, meaning: str) -> Located[str] | None:
         found = self.options.get(meaning)
+        if found and UNKNOWN in str(found.value):
+            raise Unknowable(found.place, f"the value of `{found.key}` is not known")
         return found and found.holding(str(found.value))
 
     def json(self, meaning: str) -> Map:
-        """An argument that holds a JSON object."""
+        """Read an argument that holds a JSON object, with the parts that are given apart as `flag.key`."""
         found = self.options.get(meaning)
-        return json_object(found) if found else Map(self.args.place)
+        whole = json_object(found) if found else Map(self.args.place)
+        for key in (key for key in self.args if "." in key and self.meaning_of(key.partition(".")[0]) == meaning):
+            whole = whole.copy()
+            whole.put(key.partition(".")[2].replace("-", "_"), self.args[key], self.args.places[key])
+        return whole
 
     @property
     def gpu(self) -> Gpu:
@@ -124,54 +160,76 @@ class Engine(ABC):
 
     @abstractmethod
     def gpu_factors(self) -> list[Located[int]]:
-        """The sizes whose product is the number of GPUs that one worker uses. Tensor parallelism comes first."""
+        """List the sizes whose product is the number of GPUs that one worker uses. Tensor parallelism comes first."""
 
     def gpus_used(self) -> int:
         return math.prod(factor.value for factor in self.gpu_factors())
 
+    def gpus_sharing_weights(self) -> int:
+        """Count the most GPUs that one copy of the weights can be spread over."""
+        return self.gpus_used()
+
+    def memory_share(self) -> Located[float] | None:
+        """Give the stated share of a GPU's memory that the weights and the KV cache may take."""
+        found = self.options.get("memory_share")
+        share = found and as_number(found.value)
+        return found.holding(share) if found and share else None
+
+    def kv_transfer(self) -> Located[str] | None:
+        """Name what moves the KV cache from prefill to decode, where the arguments state it."""
+        return None
+
+    def reserved_tokens(self) -> Located[int] | None:
+        """Give the tokens of the context that each request needs beyond its input and output."""
+        return None
+
+    def graph_conflict(self) -> Conflict | None:
+        """Find a list of graph sizes and a largest size that the engine refuses together."""
+        return None
+
     @abstractmethod
     def ranks(self) -> int:
-        """How many parts of a worker schedule a batch of their own."""
+        """Count the parts of a worker that schedule a batch of their own."""
 
     def dp_attention(self) -> Located[Any] | None:
-        """The argument that makes InferenceX label a worker `dp-attn: true`."""
+        """Find the argument that makes InferenceX label a worker `dp-attn: true`."""
         return self.switch("dp_attention")
 
     @abstractmethod
     def expert_parallel(self) -> Located[int]:
-        """The size of the expert group."""
+        """Give the size of the expert group."""
 
     def accepts_expert_label(self, ep: int) -> bool:
-        """Is `ep` a fair label for this worker in a master config?"""
+        """Tell whether `ep` is a fair label for this worker in a master config."""
         return ep == self.expert_parallel().value
 
     @abstractmethod
     def request_limit(self) -> Located[int] | None:
-        """The most requests that one rank runs at a time."""
+        """Give the most requests that one rank runs at a time."""
 
     def token_budget(self) -> Located[int] | None:
-        """The most tokens in one step of one rank."""
+        """Give the most tokens in one step of one rank."""
         return self.integer("token_budget")
 
     @abstractmethod
     def largest_graph(self) -> Located[int] | None:
-        """The largest captured decode graph. None if graphs are off, or their default depends on an unknown GPU."""
+        """Give the largest decode graph. None if graphs are off, or their default depends on an unknown GPU."""
 
     @abstractmethod
     def speculation(self) -> Speculation | None:
-        """None unless the worker decodes speculatively."""
+        """Describe how the worker decodes speculatively, if it does."""
 
     def tokens_per_step(self) -> int:
-        """What one decoding request adds to a batch: its next token and its drafts."""
+        """Count what one decoding request adds to a batch: its next token and its drafts."""
         speculation = self.speculation()
         return 1 + max(speculation.draft_length or 0, 0) if speculation else 1
 
     @abstractmethod
     def simulated_acceptance(self) -> Located[float] | None:
-        """The acceptance length that the recipe imposes in place of real verification."""
+        """Give the acceptance length that the recipe imposes in place of real verification."""
 
     def context_limit(self) -> Located[int] | None:
-        """None where the model's own limit applies."""
+        """Give the stated context limit. None where the model's own applies."""
         if "context" in self.options and str(self.options["context"].value) in ("auto", "-1"):
             return None
         return self.integer("context")
@@ -184,7 +242,7 @@ class Engine(ABC):
         return self.text("kv_dtype")
 
     def conflicts(self) -> Iterator[Conflict]:
-        """Parallel sizes that cannot go together, whatever the number of GPUs."""
+        """Yield the parallel sizes that cannot go together, whatever the number of GPUs."""
         return iter(())
 
 
@@ -193,7 +251,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 def largest_of(found: Located[Any] | None) -> Located[int] | None:
-    """The maximum of a list of sizes, written in YAML or as text."""
+    """Take the maximum of a list of sizes, written in YAML or as text."""
     if found is None:
         return None
     words = found.value if type(found.value) is Seq else re.split(r"[\s,]+", str(found.value).strip("[] "))
@@ -201,6 +259,13 @@ def largest_of(found: Located[Any] | None) -> Located[int] | None:
     if not sizes or None in sizes:
         raise WrongType(found, "a list of whole numbers")
     return found.holding(max(size or 0 for size in sizes))
+
+
+def must_agree(listed: Located[int] | None, largest: Located[int] | None) -> Conflict | None:
+    if listed is None or largest is None or listed.value == largest.value:
+        return None
+    problem = f"`{listed.key}` ends at {listed.value}, but `{largest.key}` is {largest.value}"
+    return Conflict(problem, f"End the list on {largest.value}, or give only one of the two.", (largest, listed))
 
 
 def must_divide(part: Located[int], whole: Located[int]) -> Iterator[Conflict]:

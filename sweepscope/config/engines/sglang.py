@@ -1,32 +1,25 @@
 """SGLang 0.5 and 1.0."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from sweepscope.config.engines.base import Conflict, Engine, Speculation, largest_of, must_divide
 from sweepscope.support.places import Located
 
-_ALL_TO_ALL_BACKENDS = {"deepep", "mooncake", "nixl", "mori", "flashinfer", "pplx", "megamoe", "ascend_fuseep"}
+_ALL_TO_ALL_BACKENDS = {
+    *("deepep", "deepep_v2", "mooncake", "nixl", "mori", "pplx", "megamoe", "ascend_fuseep", "ascend_ops"),
+    *("flashinfer", "flashinfer_nvlink_one_sided", "flashinfer_megamoe"),
+}
+_EAGLE_METHODS = ("eagle", "eagle3", "nextn")
+ONE_REQUEST_A_RANK_FROM = "0.5.23"  # the first release that gives each rank at least one request
+_GRAPHS_FOLLOW_LIMIT_FROM = "1.0"
 _REQUESTS_WHEN_SPECULATING = 48
 # (GPU memory below, largest graph with tp < 4, largest graph otherwise)
 _DEFAULT_GRAPHS = ((20, 8, 8), (35, 24, 80), (60, 32, 160), (160, 256, 512), (10**6, 512, 512))
 
-REMOVED_IN_1_0 = {
-    "enable-dp-attention": "attn-dp-size",
-    "disable-cuda-graph": "disable-decode-cuda-graph",
-    "cuda-graph-bs": "cuda-graph-bs-decode",
-    "cuda-graph-max-bs": "cuda-graph-max-bs-decode",
-}
-
-
-def release_of(image: str) -> tuple[int, int] | None:
-    """The SGLang release that an image's name proves. The tags of Dynamo's and vendors' images are their own."""
-    match = re.search(r"(?:^|[/#])lmsysorg/sglang(?:-rocm)?:v?(\d{1,3})\.(\d{1,3})(?!\d)", image)
-    return (int(match[1]), int(match[2])) if match else None
-
 
 class SGLang(Engine):
+    name = "sglang"
     title = "SGLang"
     spellings: ClassVar = {
         "tp": ("tensor-parallel-size", "tp-size", "tp"),
@@ -49,6 +42,10 @@ class SGLang(Engine):
         "context": ("context-length",),
         "method": ("speculative-algorithm",),
         "draft_length": ("speculative-num-steps",),
+        "draft_tokens": ("speculative-num-draft-tokens",),
+        "draft_width": ("speculative-eagle-topk",),
+        "memory_share": ("mem-fraction-static",),
+        "kv_transfer": ("disaggregation-transfer-backend",),
         "dspark_block": ("speculative-dspark-block-size",),
         "draft_model": ("speculative-draft-model-path",),
         "served_name": ("served-model-name",),
@@ -62,7 +59,7 @@ class SGLang(Engine):
         return self.size(meaning) if meaning in self.options and self.size(meaning).value > 1 else None
 
     def attention_groups(self) -> Located[int] | None:
-        """The ranks that DP attention carves out of the tensor-parallel GPUs; None without DP attention."""
+        """Count the ranks that DP attention carves out of the tensor-parallel GPUs; None without DP attention."""
         if groups := self._above_one("dwdp") or self._above_one("attention_dp"):
             return groups
         if self.switch("dp_attention") and self.size("dp").value > 1:
@@ -94,7 +91,9 @@ class SGLang(Engine):
         if limit is None and self.speculation():
             limit = self.default("requests", _REQUESTS_WHEN_SPECULATING)
         groups = self.attention_groups()
-        return limit.holding(limit.value // groups.value) if limit and groups else limit
+        if limit is None or groups is None:
+            return limit
+        return limit.holding(max(limit.value // groups.value, 1 if self.is_from(ONE_REQUEST_A_RANK_FROM) else 0))
 
     def largest_graph(self) -> Located[int] | None:
         decode = self.json("graph_config").section("decode")
@@ -104,6 +103,8 @@ class SGLang(Engine):
         listed = largest_of(decode.at("bs") or self.options.get("graph_sizes"))
         if stated := listed or decode.integer("max_bs") or self.integer("graph_max"):
             return stated
+        if self.is_from(_GRAPHS_FOLLOW_LIMIT_FROM) and "requests" in self.options and (limit := self.request_limit()):
+            return self.default("graph_max", limit.value)
         memory = self.gpu.memory_gib
         if memory is None:
             return None
@@ -115,8 +116,25 @@ class SGLang(Engine):
         if method is None or method.value.lower() in ("", "none"):
             return None
         length = self.integer("dspark_block" if method.value.lower() == "dspark" else "draft_length")
+        if method.value.lower() == "dflash" and (block := self.integer("draft_tokens")):
+            length = block.holding(block.value - 1)  # The block holds the token that every step yields.
         model = self.text("draft_model")
         return Speculation(method, length.value if length else None, model.value if model else "")
+
+    def reserved_tokens(self) -> Located[int] | None:
+        speculation = self.speculation()
+        if speculation is None or speculation.method.value.lower() not in _EAGLE_METHODS:
+            return None
+        width, tokens = self.integer("draft_width"), self.integer("draft_tokens")
+        drafted = (speculation.draft_length or 0) * (width.value if width else 1)
+        return (tokens or speculation.method).holding(max(drafted, tokens.value if tokens else 0))
+
+    def gpus_sharing_weights(self) -> int:
+        return self.size("tp").value * self.size("pp").value
+
+    def kv_transfer(self) -> Located[str] | None:
+        default = Located("mooncake", self.args.place, self.flag("kv_transfer"), stated=False)
+        return self.text("kv_transfer") or (None if self.has_unseen_arguments else default)
 
     def simulated_acceptance(self) -> Located[float] | None:
         length = self.deployment.env.number("SGLANG_SIMULATE_ACC_LEN")

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from typing import ClassVar
 
-from sweepscope.config.engines.base import Conflict, Deployment, Engine, Speculation, largest_of
+from sweepscope.config.engines.base import Conflict, Deployment, Engine, Speculation, largest_of, must_agree
 from sweepscope.config.tree import Map
 from sweepscope.support.places import Located
 
@@ -13,6 +13,7 @@ _SHORT_FLAGS = {"tp_size": "tp", "pp_size": "pp", "cp_size": "cp", "ep_size": "e
 
 
 class TensorRtLlm(Engine):
+    name = "trtllm"
     title = "TensorRT-LLM"
     spellings: ClassVar = {
         "tp": ("tensor_parallel_size",),
@@ -75,6 +76,16 @@ class TensorRtLlm(Engine):
         if largest and largest.value:
             return largest._replace(key=self.flag("graph_max"))
         return self.default("graph_max", 128)._replace(place=config.place)
+
+    def graph_conflict(self) -> Conflict | None:
+        config = self.args.section("cuda_graph_config")
+        if not (config.get("batch_sizes") and config.get("max_batch_size")):
+            return None
+        return must_agree(largest_of(config.at("batch_sizes")), config.integer("max_batch_size"))
+
+    def kv_transfer(self) -> Located[str] | None:
+        backend = self.args.section("cache_transceiver_config").text("backend")
+        return backend if backend and backend.value.upper() != "DEFAULT" else None
 
     def speculation(self) -> Speculation | None:
         config = self.args.section("speculative_config")

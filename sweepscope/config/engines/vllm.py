@@ -1,13 +1,17 @@
-"""vLLM 0.28 to 0.35."""
+"""vLLM."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from sweepscope.config.engines.base import Conflict, Engine, Speculation, largest_of, must_divide
+from sweepscope.config.engines.base import Conflict, Engine, Speculation, largest_of, must_agree, must_divide
 from sweepscope.support.places import Located
+
+_LARGER_BLACKWELL_GRAPHS_FROM = "0.28"
+_TRANSFERS = ("nixl", "mooncakeconnector", "moriio")
 
 
 class Vllm(Engine):
+    name = "vllm"
     title = "vLLM"
     spellings: ClassVar = {
         "tp": ("tensor-parallel-size",),
@@ -30,6 +34,7 @@ class Vllm(Engine):
         "served_name": ("served-model-name",),
         "kv_dtype": ("kv-cache-dtype",),
         "kv_transfer": ("kv-transfer-config",),
+        "memory_share": ("gpu-memory-utilization",),
         "config_file": ("config",),
     }
     refused: ClassVar = {
@@ -38,6 +43,7 @@ class Vllm(Engine):
         "context-length": "context",
         "max-running-requests": "requests",
     }
+    taken_by_srtctl: ClassVar = ("connector",)
     graphs_count_tokens = True
     size_suffixes: ClassVar = {"k": 10**3, "m": 10**6, "g": 10**9, "K": 2**10, "M": 2**20, "G": 2**30}
 
@@ -80,7 +86,21 @@ class Vllm(Engine):
         if limit is None or self.gpu.memory_gib is None:
             return None
         tokens = 2 * limit.value * self.tokens_per_step()
-        return self.default("graph_max", min(tokens, 1024 if self.gpu.generation == "blackwell" else 512))
+        has_larger = self.gpu.generation == "blackwell" and self.is_from(_LARGER_BLACKWELL_GRAPHS_FROM) is not False
+        return self.default("graph_max", min(tokens, 1024 if has_larger else 512))
+
+    def graph_conflict(self) -> Conflict | None:
+        config, budget = self.json("graph_config"), self.token_budget()
+        listed = largest_of(self.options.get("graph_sizes") or config.at("cudagraph_capture_sizes"))
+        # Sizes above the token budget are dropped before the two are compared.
+        if self.largest_graph() is None or (listed and budget and listed.value > budget.value):
+            return None
+        return must_agree(listed, self.integer("graph_max") or config.integer("max_cudagraph_capture_size"))
+
+    def kv_transfer(self) -> Located[str] | None:
+        found = self.options.get("kv_transfer") or self.args.at("connector")
+        named = [name for name in _TRANSFERS if found and name in str(found.value).lower()]
+        return found.holding(named[0].removesuffix("connector")) if found and len(named) == 1 else None
 
     def speculation(self) -> Speculation | None:
         config = self.json("speculation")
@@ -110,7 +130,7 @@ class Vllm(Engine):
 
 
 def _down_to_grid(size: int) -> int:
-    """The generated sizes are 1, 2, 4, then multiples of 8, then from 256 multiples of 16."""
+    """Round down to a generated size: 1, 2, 4, then multiples of 8, then from 256 multiples of 16."""
     if size < 8:
         return max((small for small in (1, 2, 4) if small <= size), default=0)
     return size - size % (8 if size < 256 else 16)

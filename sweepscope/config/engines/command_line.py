@@ -1,0 +1,160 @@
+"""What a release of an engine makes of one argument, by the flag tables of the catalogue."""
+
+import json
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from sweepscope.catalog.flags import Flag, FlagHistory, history, version_of
+from sweepscope.catalog.images import Release
+from sweepscope.config.tree import Map
+from sweepscope.shell.script import ANY_WORDS, UNKNOWN
+from sweepscope.support.places import Place
+
+_TAKE_UNDERSCORES = ("vllm", "atom")
+_FILLED_IN_LATER = re.compile(r"\$|^@|__\w+__|^\{\w+\}$")  # by a launcher, such as `${TP}` or `@fabric.name`
+_NUMBERS = {"int": int, "float": float}
+
+
+class Argument(NamedTuple):
+    """A flag with the words that follow it."""
+
+    flag: str  # as the server gets it
+    values: tuple[str, ...]
+    place: Place
+    key: str  # as it is written
+    is_dropped: bool = False  # a recipe's `false`, for which nothing is passed
+
+    def spelt(self, flag: str) -> str:
+        """Write another flag as this one is written: with its dashes in a script, and without them in a recipe."""
+        return flag if self.key.startswith("-") else flag.lstrip("-")
+
+
+class Refusal(Enum):
+    UNKNOWN_FLAG = auto()
+    NO_VALUE = auto()
+    UNWANTED_VALUE = auto()
+    NOT_A_CHOICE = auto()
+    NOT_A_NUMBER = auto()
+    NOT_JSON = auto()
+
+
+def arguments_of(args: Map) -> list[Argument]:
+    """Spell a role's `args` as srtctl does."""
+    return [
+        Argument("--" + key.replace("_", "-"), _as_words(value), args.places[key], key, value is False)
+        for key, value in args.items()
+        if value is not None
+    ]
+
+
+def _as_words(value: Any) -> tuple[str, ...]:
+    items = [] if isinstance(value, bool) else value if isinstance(value, list) else [value]
+    # A nested mapping reaches the server as JSON from some launchers, and as Python text from others.
+    return tuple(
+        UNKNOWN if isinstance(item, dict) or _FILLED_IN_LATER.search(str(item)) else str(item) for item in items
+    )
+
+
+class EntryPoint(NamedTuple):
+    """An engine's own server, or the Dynamo worker that wraps the engine."""
+
+    engine: str
+    is_dynamo: bool = False
+
+    @property
+    def history(self) -> FlagHistory:
+        found = history(self.engine)
+        assert found
+        return found
+
+    def name_of(self, flag: str) -> str:
+        """Spell a flag as the tables do. vLLM's `--config.key` sets part of `--config`."""
+        name = flag.partition(".")[0] if self.engine == "vllm" else flag
+        return name.replace("_", "-") if self.engine in _TAKE_UNDERSCORES else name
+
+    def find(self, flag: str, release: str) -> tuple[str, Flag] | None:
+        """Look up a flag, or the one flag that it abbreviates."""
+        return _find(self, self.name_of(flag), release)
+
+    def last_known(self, flag: str) -> tuple[str, Flag] | None:
+        """Look up a flag in the newest release that takes it."""
+        found = (self.find(flag, release) for release in reversed(self.history.releases))
+        return next((one for one in found if one and not one[1].is_removed), None)
+
+    def spellings_of(self, flag: str) -> set[str]:
+        """List every spelling of the option that a flag names."""
+        name, found = self.last_known(flag) or (flag, Flag())
+        first = found.same_as or name
+        forms = self.history.flags.items()
+        others = {other for other, by_release in forms if any(one.same_as == first for one in by_release.values())}
+        is_negation = name.startswith("--no-")
+        return {other for other in (name, first, *others) if other.startswith("--no-") == is_negation}
+
+    def is_listed(self, release: Release | None) -> bool:
+        return release is not None and release.is_exact and release.number in self.history.releases
+
+    def releases_for(self, release: Release | None) -> Sequence[str]:
+        """Name the listed releases whose flags an image may have. Empty if it proves none, or one before them all."""
+        if release is None or version_of(release.number) < version_of(self.history.releases[0]):
+            return []
+        return [release.number] if self.is_listed(release) else self.history.around(version_of(release.number))
+
+    def refusal(self, flag: str, values: tuple[str, ...], release: str) -> Refusal | None:
+        return _refusal(self, flag, values, release)
+
+
+@cache
+def flags_of(entry: EntryPoint, release: str) -> dict[str, Flag]:
+    """List what an entry point takes. A recipe does not always settle Dynamo's release, so all of them count."""
+    flags = entry.history.of(release)
+    if not entry.is_dynamo:
+        return flags
+    dynamo = history(f"dynamo.{entry.engine}")
+    own = {name: Flag("several", repeats=True) for name in dynamo.flags} if dynamo else {}
+    return own | {name: flag for name, flag in flags.items() if not flag.only_in_server and name not in own}
+
+
+@lru_cache(maxsize=16_384)
+def _find(entry: EntryPoint, name: str, release: str) -> tuple[str, Flag] | None:
+    flags = flags_of(entry, release)
+    if name in flags:
+        return name, flags[name]
+    if entry.engine == "vllm" and name.startswith("-O"):
+        return name, Flag("optional")
+    begun = {flag.same_as or other: other for other, flag in flags.items() if other.startswith(name)}
+    return next((other, flags[other]) for other in begun.values()) if len(begun) == 1 else None
+
+
+@lru_cache(maxsize=16_384)
+def _refusal(entry: EntryPoint, flag: str, values: tuple[str, ...], release: str) -> Refusal | None:
+    found = entry.find(flag, release)
+    if found is None or found[1].is_removed:
+        return Refusal.UNKNOWN_FLAG
+    known, sure = found[1], [value for value in values if ANY_WORDS not in value]
+    if len(sure) > {"nothing": 0, "several": len(sure)}.get(known.takes, 1):
+        return Refusal.UNWANTED_VALUE
+    if not values and known.takes not in ("nothing", "optional") and not known.repeats:
+        return Refusal.NO_VALUE
+    is_part = "." in flag
+    refusals = (value_refusal(entry, known, value) for value in sure if UNKNOWN not in value and not is_part)
+    return next(filter(None, refusals), None)
+
+
+def value_refusal(entry: EntryPoint, flag: Flag, value: str) -> Refusal | None:
+    if entry.engine == "vllm" and value in ("", "None"):  # its spellings of an optional value's absence
+        return None
+    if flag.choices:
+        spelt = value.lower().replace("-", "_") if flag.ignores_case else value
+        is_dynamos = entry.is_dynamo and value == "gms"  # a load format that Dynamo adds
+        return None if spelt in flag.choices or is_dynamos else Refusal.NOT_A_CHOICE
+    try:
+        if flag.takes in _NUMBERS:
+            _NUMBERS[flag.takes](value)
+        elif flag.takes == "json":
+            json.loads(re.sub(r"(?<=\d)[kKmMgGtT]\b", "", value))  # vLLM allows sizes such as `8k` in there
+    except (ValueError, RecursionError):
+        return Refusal.NOT_JSON if flag.takes == "json" else Refusal.NOT_A_NUMBER
+    return None

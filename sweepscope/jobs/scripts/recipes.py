@@ -1,0 +1,224 @@
+"""Turns a script's server and client commands into a recipe, so that the rules for recipes apply to them."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sweepscope.catalog import names
+from sweepscope.catalog.flags import history
+from sweepscope.catalog.images import Release, is_reference
+from sweepscope.config.clients import client_in
+from sweepscope.config.documents import Document, Kind, parse_document
+from sweepscope.config.engines.base import Deployment
+from sweepscope.config.engines.command_line import Argument, EntryPoint
+from sweepscope.config.master import Row
+from sweepscope.config.recipe import Recipe, Worker
+from sweepscope.config.tree import Map, plain, with_place
+from sweepscope.config.variants import Variant
+from sweepscope.config.workload import Load, Workload, loads_of_clients
+from sweepscope.jobs.scripts.servers import Server
+from sweepscope.shell.machine import Trace, UnsetRead
+from sweepscope.shell.programs import output
+from sweepscope.shell.script import ANY_WORDS, UNKNOWN, Call, Script, Word
+from sweepscope.support.places import Located, Place, Source, Unknowable
+
+_TRTLLM_FILE_FLAGS = ("--extra-llm-api-options", "--config")
+_CHANGES_CODE = re.compile(r"\b(git( -C \S+)? (apply|checkout|am|cherry-pick)|patch -)")
+
+
+@dataclass(frozen=True, eq=False)
+class ScriptWorker(Worker):
+    """The server that a script starts."""
+
+    recipe: "ScriptRecipe"
+
+    @property
+    def title(self) -> str:
+        return "the server"
+
+    @property
+    def entry_points(self) -> list[EntryPoint]:
+        return [self.recipe.server.entry_point] if history(self.engine_type) else []
+
+    @cached_property
+    def arguments(self) -> list[Argument]:
+        return self.recipe.server.arguments
+
+    @cached_property
+    def release(self) -> Release | None:
+        """Gives the image's release, unless the script installs or patches the engine first."""
+        release = super().release
+        for call in self.recipe.calls_before_server:
+            if "install" in call.texts:
+                wanted = (
+                    re.match(rf"(?:.*/)?{self.engine_type}(?![\w-])(?:\[.*\])?(?:==([\d.]+)$)?", text)
+                    for text in call.texts
+                )
+                for found in filter(None, wanted):
+                    release = Release(found[1], is_exact=True) if found[1] and call.is_certain else None
+            elif call.program in ("git", "patch") and _CHANGES_CODE.search(call.line):
+                release = None
+        return release
+
+    @cached_property
+    def deployment(self) -> Deployment:
+        recipe, server = self.recipe, self.recipe.server
+        words = [Located(text, one.place) for one in server.arguments for text in (one.flag, *one.values)]
+        gpus = self.args.integer("tensor-parallel-size") if self.engine_type == "atom" else None
+        return Deployment(
+            gpus or Located(1, self.place, stated=False),
+            recipe.gpu_type,
+            self.env,
+            words if self.engine_type == "trtllm" else [],
+            release=self.release,
+            has_unseen_arguments=server.has_unseen_flags,
+        )
+
+
+@dataclass(frozen=True)
+class _ScriptWorkload(Workload):
+    client_calls: list[Call]
+
+    @cached_property
+    def loads(self) -> list[Load]:
+        return loads_of_clients(self.client_calls)
+
+    @property
+    def is_agentic(self) -> bool:
+        return any(call.values("--scenario") for call in self.client_calls if "profile" in call.texts)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScriptRecipe(Recipe):
+    """One server of a script, with the clients that follow it."""
+
+    server: Server
+    calls_before_server: list[Call]
+    client_calls: list[Call]
+    unset_reads: list[UnsetRead]
+    load: Located[list[int]] | None  # the job's one concurrency
+
+    @cached_property
+    def workers(self) -> dict[str, Worker]:
+        place, empty = self.server.call.place, Map(self.data.place)
+        is_trtllm = self.engine_type == "trtllm"
+        args = _trtllm_options(self.server, self.calls_before_server) if is_trtllm else _args_of(self.server)
+        return {"agg": ScriptWorker(self, "agg", args, _environment(self.server.call), place, empty)}
+
+    @cached_property
+    def workload(self) -> Workload:
+        last = self.client_calls[-1] if self.client_calls else self.server.call
+        return _ScriptWorkload(Map(self.data.place), _environment(last), self.client_calls)
+
+    @cached_property
+    def concurrencies(self) -> Located[list[int]] | None:
+        return self.workload.concurrencies or self.load
+
+
+def recipes_of(
+    script: Script, trace: Trace, servers: list[Server], row: Row | None, load: int | None
+) -> list[ScriptRecipe]:
+    """Make a recipe of each server. A client belongs to the last server before it, if that surely starts alone."""
+    positions = [next(at for at, call in enumerate(trace.calls) if call is server.call) for server in servers]
+    document, recipes = Document(script.start.source, Kind.RECIPE), []
+    of_job = row.concurrencies.holding([load]) if row and row.concurrencies and load and len(servers) == 1 else None
+    previous_clients = True
+    for server, start, end in zip(servers, positions, [*positions[1:], len(trace.calls)], strict=False):
+        clients = [call for call in trace.calls[start + 1 : end] if len(call.texts) > 3 and _may_be_client(call)]
+        data = _data_of(server, row)
+        recipe = ScriptRecipe(
+            Variant(document, data, document.path.stem),
+            data,
+            row=row,
+            server=server,
+            calls_before_server=trace.calls[:start],
+            client_calls=clients if previous_clients else [],
+            unset_reads=trace.unset_reads,
+            load=of_job,
+        )
+        recipes.append(recipe)
+        previous_clients = bool(clients)
+    return recipes
+
+
+def _may_be_client(call: Call) -> bool:
+    return not (call.is_followed or call.only_prints) and client_in(call.line) is not None
+
+
+def _data_of(server: Server, row: Row | None) -> Map:
+    place = server.call.place
+    role = {"nodes": 1, "workers": 1, "gpus": 1}
+    values: dict[str, Any] = {"schema": 2, "engine": server.entry_point.engine, "roles": {"agg": role}, "model": {}}
+    values["resources"] = {"gpu_type": names.hardware(row.entry.data.word("runner")) if row else ""}
+    data: Map = with_place(values, place)
+    image = row.entry.data.text("image") if row else _image_of(server.call)
+    if image:
+        data["model"].put("container", image.value, image.place)
+    model = server.call.option("--model-path", "--model") or (server.model and Located(server.model.text, place))
+    if model:
+        data["model"].put("path", model.value, model.place)
+    return data
+
+
+def _image_of(call: Call) -> Located[str] | None:
+    """Find the image of a server that Docker or Pyxis starts."""
+    if not call.starts_container:
+        return None
+    words = call.values("--container-image") or call.words
+    found = (word for word in words if "/" in word.text and "=" not in word.text and is_reference(word.text))
+    return next((Located(word.text, word.place or call.place) for word in found if word.is_known), None)
+
+
+def _environment(call: Call) -> Map:
+    env = Map(call.place)
+    for name, word in call.environment().items():
+        env.put(name, word.text, word.place or env.place)
+    return env
+
+
+def _args_of(server: Server) -> Map:
+    """Write the flags as a recipe's `args`, each under its first spelling. Of two uses the later wins."""
+    args, entry = Map(server.call.place), server.entry_point
+    for argument in server.arguments:
+        name, flag = entry.last_known(argument.flag) or (argument.flag, None)
+        _, dot, part = argument.flag.partition(".")
+        key = ((flag.same_as if flag else "") or name).lstrip("-") + (dot + part if flag else "")
+        values = [value.replace(ANY_WORDS, UNKNOWN) for value in argument.values]
+        if flag and flag.takes == "nothing":
+            value: Any = not (flag.same_as and name.startswith("--no-"))
+        elif flag and flag.takes != "several":
+            value = values[0] if values else UNKNOWN
+        else:
+            value = with_place(values, argument.place) if len(values) > 1 else values[0] if values else True
+        args.put(key, value, argument.place)
+    return args
+
+
+def _trtllm_options(server: Server, before: list[Call]) -> Map:
+    """Read the YAML file that the script writes for `trtllm-serve`."""
+    given = server.call.option(*_TRTLLM_FILE_FLAGS)
+    if given is None:
+        return Map(server.call.place)
+    text = UNKNOWN
+    writers: list[Call] = []
+    for call in (call for call in before if given.value in (call.writes_to, *call.texts[1:])):
+        if call.writes_to == given.value:
+            written = output(call.texts, call.stdin.text if call.stdin else UNKNOWN, call.variables)
+            text = (text if call.appends else "") + (written if call.is_certain else UNKNOWN)
+            writers = [*(writers if call.appends else []), call]
+        elif call.program not in ("cat", "echo", "rm"):  # It may edit the file.
+            text = UNKNOWN
+    document = parse_document(Source(server.call.place.source.path, text))
+    if UNKNOWN in text or document.error:
+        raise Unknowable(given.place, "the file with the server's options could not be worked out")
+    options = Map(server.call.place)
+    for key, value in document.root.items():
+        place = _written_at(key, writers) or given.place
+        options.put(key, with_place(plain(value), place), place)
+    return options
+
+
+def _written_at(key: str, writers: list[Call]) -> Place | None:
+    words: list[Word] = [word for call in writers for word in ([call.stdin] if call.stdin else call.words)]
+    return next((span.place for word in words if (span := word.written(key))), None)
