@@ -2,37 +2,52 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import click
 
 from sweepscope.config.checkout import Workspace
 from sweepscope.config.documents import Kind
-from sweepscope.config.files import YAML_SUFFIXES, is_folder, yaml_files
+from sweepscope.config.files import YAML_SUFFIXES, absolute, is_folder, yaml_files
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.variants import select, split_selector
 from sweepscope.jobs.binding import load_recipes, standalone
 from sweepscope.jobs.rows_of_recipes import with_rows
 from sweepscope.jobs.selection import Request, Selection
+from sweepscope.jobs.since import compare_jobs
+from sweepscope.publish.text.job_changes import changes_record, changes_text
 from sweepscope.publish.text.job_text import Shown, shown_job, shown_record, shown_text, shown_variant
 from sweepscope.support.errors import InputError
 from sweepscope.support.places import ConfigError, Unknowable
+from sweepscope.support.spelling import did_you_mean
 from sweepscope.support.terminal import notice, plural, print_json, verb
 from validators.finding import Severity
 from validators.gates import preflight
 
+_EXAMPLES = """\
+sweepscope show recipes/sglang/overrides.yaml:base
+sweepscope show dsr1-fp4-b200-trt-mtp
+sweepscope show --since main"""
 _MAY_BE_RECIPE = (Kind.RECIPE, Kind.BROKEN)
 
 
-@verb("show", "sweepscope show recipes/sglang/overrides.yaml:base\nsweepscope show dsr1-fp4-b200-trt-mtp")
-@click.argument("references", metavar="RECIPE[:SELECTOR]|KEY...", nargs=-1, required=True)
+@verb("show", _EXAMPLES)
+@click.argument("references", metavar="RECIPE[:SELECTOR]|KEY...", nargs=-1)
 @click.option("--config-files", multiple=True, metavar="FILE", help="A master config.  [default: this checkout's]")
+@click.option("--since", metavar="REF", help="Show how the resolved jobs differ from those at this git revision.")
 @click.option("--format", "style", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
-def show(references: tuple[str, ...], config_files: tuple[str, ...], style: str) -> None:
+def show(references: tuple[str, ...], config_files: tuple[str, ...], since: str | None, style: str) -> None:
     """Show what a recipe or a master entry launches.
 
     A folder stands for every recipe in it. A KEY names entries of the master configs, with * and ? as wildcards.
+    With --since they only narrow the comparison, which is by default of the whole checkout.
     """
+    if since is not None:
+        _show_changes([*references, *config_files], since, style)
+        return
+    if not references:
+        raise click.UsageError("Name a recipe or a key, or give --since.")
     workspace = Workspace()
     failures: list[object] = []
     paths = [reference for reference in references if _is_path(reference)]
@@ -51,6 +66,28 @@ def show(references: tuple[str, ...], config_files: tuple[str, ...], style: str)
         notice(f"error: {failure}")
     if failures:
         click.get_current_context().exit(2)
+
+
+def _show_changes(references: list[str], ref: str, style: str) -> None:
+    paths = [absolute(Path(split_selector(reference)[0])) for reference in references if _is_path(reference)]
+    patterns = [reference for reference in references if not _is_path(reference)]
+    if missing := next((path for path in paths if not path.exists()), None):
+        raise InputError(f"{os.path.relpath(missing)}: no such file or folder")
+    folder = Path.cwd() if not paths else paths[0] if is_folder(paths[0]) else paths[0].parent
+    checkout = Workspace().checkout_around(folder)
+    keys = [entry.key for entry in checkout.entries] if checkout and patterns else []
+    if unknown := next((one for one in patterns if not any(fnmatchcase(key, one) for key in keys)), None):
+        raise InputError(f"no master entry matches `{unknown}`. {did_you_mean(unknown, keys)}".strip())
+
+    def is_wanted(key: str, files: list[Path]) -> bool:
+        is_inside = any(file.is_relative_to(path) for file in files for path in paths)
+        return not references or is_inside or any(fnmatchcase(key, pattern) for pattern in patterns)
+
+    changes, points, unresolved = compare_jobs(ref, folder, is_wanted)
+    if style == "json":
+        print_json(changes_record(changes, points) | {"unresolved": unresolved})
+    else:
+        click.echo(changes_text(changes, points, unresolved, ref))
 
 
 def _is_path(reference: str) -> bool:
