@@ -1,15 +1,11 @@
-"""From paths to a report."""
+"""Checks paths, and sums up what was found and what was examined."""
 
 import os
-import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from sweepscope.config.checkout import Workspace
 from sweepscope.config.files import is_folder
-from sweepscope.config.history import Revision
 from sweepscope.support.errors import InputError
 from validators.finding import Finding, Severity
 from validators.ignoring import is_ignored, with_comment_hint
@@ -17,6 +13,8 @@ from validators.inspection import Inspection
 from validators.rule import Rule, all_rules
 from validators.scope import Scope, Target
 from validators.settings import Settings, settings_for
+from validators.since import introduced
+from validators.survey import Survey
 
 
 @dataclass
@@ -26,6 +24,23 @@ class Report:
     unrelated: int = 0
     excluded: int = 0
     ignored: int = 0  # findings silenced by a comment
+    rows: int = 0
+    unexamined: Counter[str] = field(default_factory=Counter)  # rows, by why they were not followed to their server
+    barren: list[Target] = field(default_factory=list)  # targets in which no rule had anything to look into
+
+    @property
+    def examined_rows(self) -> int:
+        return self.rows - self.unexamined.total()
+
+    def count(self, survey: Survey) -> None:
+        scope = survey.scope
+        unrelated = scope.unrelated | (set(scope.scripts) - survey.checked_scripts)
+        self.files += len(scope.documents) + len(survey.checked_scripts.intersection(scope.scripts))
+        self.unrelated += len(unrelated)
+        self.excluded += len(scope.excluded)
+        self.rows += survey.rows.total()
+        self.unexamined += Counter({obstacle: rows for obstacle, rows in survey.rows.items() if obstacle})
+        self.barren += [target for target, files in scope.files_of.items() if unrelated.issuperset(files)]
 
     def reaches(self, severity: Severity) -> bool:
         return any(finding.severity.rank >= severity.rank for finding in self.findings)
@@ -43,76 +58,29 @@ def check_paths(paths: Sequence[str], rules: Iterable[Rule] | None = None, since
     by_settings: dict[Settings, list[Target]] = defaultdict(list)
     for target in map(Target.parse, paths):
         by_settings[settings_for(target.path)].append(target)
-    scopes = [Scope(targets, settings) for settings, targets in by_settings.items()]
-    _refuse_barren(scopes, len(paths))
     report = Report()
-    for scope in scopes:
-        report.files += len(scope.documents) + len(scope.scripts)
-        report.unrelated += len(scope.unrelated)
-        report.excluded += len(scope.excluded)
-        report.add(_introduced(scope, chosen, since) if since is not None else _findings(scope, chosen))
+    for settings, targets in by_settings.items():
+        if since is None:
+            survey = Survey(Inspection(chosen, settings), Scope(targets, settings)).run()
+            findings = survey.scope.within(survey.inspection.findings)
+        else:
+            survey, findings = introduced(targets, settings, chosen, since)
+        report.count(survey)
+        report.add(findings)
+    _refuse_barren(report.barren, len(paths))
     return report
 
 
-def _refuse_barren(scopes: list[Scope], paths: int) -> None:
-    """An unrelated file among others is passed over, so that `configs/*.yaml` works."""
-    barren = [target for scope in scopes for target in scope.barren]
+def _refuse_barren(barren: list[Target], paths: int) -> None:
+    """Refuse paths with nothing to check. One file among others is passed over, so that `configs/*.yaml` works."""
     for target in barren:
         if len(barren) == paths or is_folder(target.path):
-            kinds = "recipe, master config, runner list, cluster profile or changelog"
+            kinds = "recipe, master config, runner list, cluster profile, changelog or script that starts a server"
             raise InputError(f"{os.path.relpath(target.path)}: found no {kinds}")
 
 
-def _findings(scope: Scope, rules: list[Rule]) -> list[Finding]:
-    inspection = Inspection(rules, scope.settings)
-    inspection.visit_scope(scope)
-    return _within(scope, inspection.findings)
-
-
-def _within(scope: Scope, findings: list[Finding]) -> list[Finding]:
-    def matters(finding: Finding) -> bool:
-        if scope.settings.excludes(finding.place.source.path):
-            return False
-        # The first test spares most findings the listing of their related places.
-        return scope.covers(finding.place.source.path) or any(scope.covers(at.source.path) for at in finding.places)
-
-    return list(filter(matters, findings))
-
-
-def _introduced(scope: Scope, rules: list[Rule], ref: str) -> list[Finding]:
-    """Check the files as they were too, and keep what is new."""
-    revision = Revision.forked_from(ref, scope.targets[0].path)
-    for target in scope.targets:
-        if not target.path.is_relative_to(revision.top):
-            raise InputError(f"--since covers one git repository, and {target.path} is outside {revision.top}")
-    with tempfile.TemporaryDirectory() as folder:
-        past = Path(folder).resolve()
-        workspace = Workspace(past / revision.former_name(Path.cwd()))
-        revision.export(past)
-        inspection = Inspection(rules, scope.settings)
-        inspection.visit_scope(scope, lambda now: workspace.checkout_at(past / revision.former_name(now.root)))
-        findings = _within(scope, inspection.findings)
-        former_paths = (past / revision.former_name(target.path) for target in scope.targets)
-        targets = [Target(path) for path in former_paths if findings and path.exists()]
-        earlier = Inspection(rules, scope.settings)
-        earlier.visit_scope(Scope(targets, replace(scope.settings, exclude=()), workspace))
-        known = Counter(_identity(old, lambda path: os.path.relpath(path, past)) for old in earlier.findings)
-    introduced = []
-    for finding in findings:
-        known[identity := _identity(finding, revision.former_name)] -= 1
-        if known[identity] < 0:
-            introduced.append(finding)
-    return introduced
-
-
-def _identity(finding: Finding, name_of: Callable[[Path], str]) -> tuple[str, ...]:
-    """Free of line numbers, so that a fault that only moved is still the same fault."""
-    place = finding.place
-    return finding.rule, name_of(place.source.path), finding.fault.message, *finding.subjects
-
-
 def _merged(findings: list[Finding]) -> list[Finding]:
-    """A fault that many variants or rows share becomes one finding."""
+    """Make one finding of a fault that many variants or rows share."""
     groups: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
     for finding in findings:
         groups[finding.rule, finding.place.source.path, finding.place.line, finding.fault.topic].append(finding)
@@ -125,5 +93,5 @@ def _merged(findings: list[Finding]) -> list[Finding]:
 
 
 def _reading_order(finding: Finding) -> tuple[object, ...]:
-    """A file's `schema` findings lead, because a misplaced key is often the cause of the others."""
+    """Put a file's `schema` findings first, because a misplaced key is often the cause of the others."""
     return finding.place.source.shown, finding.rule != "schema", *finding.place[1:3], finding.rule

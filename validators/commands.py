@@ -5,8 +5,9 @@ import gc
 import click
 
 from sweepscope.support.terminal import aligned, notice, print_json, verb
-from validators.checking import check_paths
+from validators.checking import Report, check_paths
 from validators.finding import Severity
+from validators.fixing import fixed
 from validators.output import machine, text
 from validators.reference import explanation
 from validators.rule import Rule, all_rules, rule_named
@@ -18,6 +19,7 @@ from validators.rule import Rule, all_rules, rule_named
     "--format", "style", type=click.Choice(["text", "json", "sarif", "github"], case_sensitive=False), default="text"
 )
 @click.option("--since", metavar="REF", help="Report only what was introduced since this git revision.")
+@click.option("--fix", is_flag=True, help="Repair in place what has one right answer, and report what is left.")
 @click.option("--select", metavar="RULES", multiple=True, help="Run only these rules, separated by commas.")
 @click.option("--ignore", metavar="RULES", multiple=True, help="Leave out these rules.")
 @click.option(
@@ -31,19 +33,20 @@ def check(
     paths: tuple[str, ...],
     style: str,
     since: str | None,
+    fix: bool,
     select: tuple[str, ...],
     ignore: tuple[str, ...],
     fail_on: str,
 ) -> None:
-    """Check recipes and master configs offline.
+    """Check recipes, master configs and benchmark scripts offline.
 
-    A PATH is a folder, a file or RECIPE:SELECTOR. Nothing in a config is executed.
+    A PATH is a folder, a file or RECIPE:SELECTOR. No config or script is executed.
     """
     ignored = _named(ignore)
     rules = [rule for rule in _named(select) or all_rules().values() if rule not in ignored]
     gc.disable()  # Nearly all that a check allocates lives until its end, so collecting only costs time.
     try:
-        report = check_paths(paths, rules, since)
+        report = _checked_and_fixed(paths, rules, since) if fix else check_paths(paths, rules, since)
     finally:
         gc.enable()
     if style == "text":
@@ -56,6 +59,13 @@ def check(
         print_json(machine.as_json(report) if style == "json" else machine.as_sarif(report))
     if fail_on != "never" and report.reaches(Severity(fail_on)):
         click.get_current_context().exit(1)
+
+
+def _checked_and_fixed(paths: tuple[str, ...], rules: list[Rule], since: str | None) -> Report:
+    report, outcomes = fixed(lambda: check_paths(paths, rules, since))
+    for line in text.repairs(outcomes):
+        notice(line)
+    return report
 
 
 @verb("rules", "sweepscope rules\nsweepscope rules graph-coverage")

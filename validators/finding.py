@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from sweepscope.support.places import Located, Place
 
@@ -21,6 +21,14 @@ class Severity(StrEnum):
 Related = tuple[Place, str]
 
 
+class Repair(NamedTuple):
+    """The one right edit: `old` stands at `place`, and `new` is to stand there."""
+
+    place: Place
+    old: str
+    new: str
+
+
 @dataclass
 class Fault:
     """What a rule found: the facts, what would come of them, and the fix."""
@@ -33,6 +41,7 @@ class Fault:
     severity: Severity | None = None  # by default the rule's
     topic: str = ""  # tells apart the faults of one rule on one line
     weight: int = 0  # of the variants that share a fault, the heaviest is shown
+    repair: Repair | None = None
 
 
 def also(found: Located[Any] | None, note: str) -> Related | None:

@@ -21,10 +21,11 @@ def explanation(rule: Rule) -> str:
     example = rule.example
     language = "bash" if example.file.endswith(".sh") else "yaml"
     since = " Only with `--since`." if rule.needs_history else ""
+    scripts = " Also in scripts." if rule.reads_scripts else ""
     return "\n\n".join(
         [
             f"## {rule.name}",
-            f"{rule.summary} Severity: {rule.severity}.{since}",
+            f"{rule.summary} Severity: {rule.severity}.{since}{scripts}",
             inspect.cleandoc(rule.details),
             f"Bad, in `{example.file}`:",
             f"```{language}\n{_snippet(example.bad)}\n```",

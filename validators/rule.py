@@ -32,6 +32,7 @@ class Rule:
     details: str
     example: Example
     needs_history: bool = False
+    reads_scripts: bool = False  # its hooks for recipes and workers also get those that scripts resolve to
     hooks: list[tuple[type, Hook[Any]]] = field(default_factory=list)
 
     def on(self, subject: type[Subject]) -> Callable[[Hook[Subject]], Hook[Subject]]:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from sweepscope.config.checkout import Workspace
 from sweepscope.config.documents import Document, Kind
-from sweepscope.config.files import absolute, is_folder, yaml_files
+from sweepscope.config.files import SCRIPT_SUFFIXES, YAML_SUFFIXES, absolute, files_below, is_file, is_folder
 from sweepscope.config.variants import split_selector
 from sweepscope.support.errors import InputError
+from validators.finding import Finding
 from validators.settings import Settings
 
 
@@ -27,9 +28,7 @@ class Target:
         return cls(absolute(Path(name)), selector)
 
     def files(self) -> list[Path]:
-        if not is_folder(self.path):
-            return [self.path]
-        return [*yaml_files(self.path), *sorted(self.path.glob("launch_*.sh"))]
+        return list(files_below(self.path, (*YAML_SUFFIXES, *SCRIPT_SUFFIXES))) if is_folder(self.path) else [self.path]
 
 
 @dataclass
@@ -37,31 +36,57 @@ class Scope:
     targets: list[Target]
     settings: Settings
     workspace: Workspace = field(default_factory=Workspace)
+    only: set[Path] | None = None  # of the targets' files, those that a change bears on
+    keys: set[str] | None = None  # likewise of the master configs' entries
     documents: dict[Document, list[str | None]] = field(default_factory=dict)  # with the selectors asked for
     scripts: list[Path] = field(default_factory=list)
     unrelated: set[Path] = field(default_factory=set)
     excluded: set[Path] = field(default_factory=set)
-    barren: list[Target] = field(default_factory=list)  # targets that hold no config
+    files_of: dict[Target, list[Path]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for target in self.targets:
-            if not sum(self._add(path, target.selector) for path in target.files()):
-                self.barren.append(target)
+        self.files_of = {target: target.files() for target in self.targets}
+        self._listed = {absolute(path) for paths in self.files_of.values() for path in paths}
+        for target, paths in self.files_of.items():
+            for path in (path for path in paths if self.only is None or absolute(path) in self.only):
+                self._add(path, target.selector)
+        self.scripts = list(dict.fromkeys(self.scripts))
 
-    def _add(self, path: Path, selector: str | None) -> bool:
+    def _add(self, path: Path, selector: str | None) -> None:
         if self.settings.excludes(path):
             self.excluded.add(path)
-        elif path.suffix == ".sh" and self.workspace.checkout_around(path.parent):
-            self.scripts.append(path)
-        elif path.suffix == ".sh" or (document := self.workspace.document(path)).kind is Kind.OTHER:
+        elif _is_script(path):
+            self.scripts.append(absolute(path))
+        elif (document := self.workspace.document(path)).kind is Kind.OTHER:
             self.unrelated.add(path)
-            return False
         else:
             self.documents.setdefault(document, []).append(selector)
-        return True
 
-    def covers(self, path: Path) -> bool:
-        """Launcher scripts count where they lie under a target, though only a master config leads to them."""
-        if path.suffix == ".sh":
-            return any(path.is_relative_to(target.path) for target in self.targets)
-        return self.workspace.document(path) in self.documents
+    def is_named(self, path: Path) -> bool:
+        return any(target.path == path for target in self.targets)
+
+    def may_be_live(self, script: Path) -> bool:
+        return self.is_named(script) or not any(
+            "deprecated" in script.relative_to(target.path).parts
+            for target in self.targets
+            if script.is_relative_to(target.path)
+        )
+
+    def within(self, findings: list[Finding]) -> list[Finding]:
+        """Keep the findings that point into the targets, by their own place or a related one."""
+
+        def matters(finding: Finding) -> bool:
+            path = finding.place.source.path
+            # The test of its own place spares most findings the listing of their related ones.
+            is_inside = path in self._listed or any(at.source.path in self._listed for at in finding.places)
+            return is_inside and not self.settings.excludes(path)
+
+        return list(filter(matters, findings))
+
+
+def _is_script(path: Path) -> bool:
+    """Go by the suffix, or for a file without one by its first line."""
+    if path.suffix or not is_file(path) or not os.access(path, os.R_OK):
+        return path.suffix in SCRIPT_SUFFIXES
+    with path.open("rb") as file:
+        return file.readline(200).rstrip().endswith((b"bash", b"/sh"))

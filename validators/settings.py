@@ -5,14 +5,19 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from sweepscope.catalog.hardware import HardwareTable, shipped_hardware
+from sweepscope.catalog.models import ModelTable, shipped_models
 from sweepscope.catalog.scenarios import PUBLISHED_RANGE_RATIO
 from sweepscope.config.project import settings_table
 from sweepscope.support.errors import InputError
 from sweepscope.support.spelling import did_you_mean
+from validators.context import House
 from validators.finding import Severity
 from validators.rule import rule_named
 
-_KEYS = ("severity", "exclude", "range-ratio", "own-keys")
+_KEYS = ("severity", "exclude", "range-ratio", "own-keys", "forbidden-flags", "allowed-images", "hardware", "models")
 _OFF = "off"
 
 
@@ -23,6 +28,7 @@ class Settings:
     exclude: tuple[str, ...] = ()
     range_ratio: float = PUBLISHED_RANGE_RATIO
     own_keys: tuple[str, ...] = ()  # patterns for keys and values that a team or its forks have added
+    house: House = field(default_factory=House, compare=False)
 
     def excludes(self, path: Path) -> bool:
         """A pattern matches a file or a folder above it: by path from the settings file, or by bare name."""
@@ -59,6 +65,21 @@ def _settings(folder: Path, table: dict[str, Any], range_ratio: float) -> Settin
         _patterns(table, "exclude", "experiments/*"),
         range_ratio,
         _patterns(table, "own-keys", "owner"),
+        _house(table),
+    )
+
+
+def _house(table: dict[str, Any]) -> House:
+    try:
+        gpus = msgspec.convert({"hardware": table.get("hardware", {})}, HardwareTable).hardware
+        models = msgspec.convert({"models": table.get("models", {})}, ModelTable).models
+    except msgspec.ValidationError as error:
+        raise InputError(str(error)) from None
+    return House(
+        _patterns(table, "forbidden-flags", "hf-overrides"),
+        _patterns(table, "allowed-images", "vllm/vllm-openai:v*"),
+        shipped_hardware().overridden(gpus, "the settings"),
+        shipped_models().overridden(models),
     )
 
 

@@ -72,7 +72,10 @@ def test_edits_of_the_launcher(examples, old, new, rule):
         ("docker run -v $GITHUB_WORKSPACE:$to/ -e INFMAX_CONTAINER_WORKSPACE $IMAGE", []),
         ("docker run -v $GITHUB_WORKSPACE:$to/ $IMAGE", ["launcher-workspace"]),
         ("srun --container-mounts=$GITHUB_WORKSPACE:$to/,$A:$B", []),
-        ("srun --container-image=x --container-mounts=$PWD:/ix sh -c 'cd /ix; bash a.sh' --", ["launcher-workspace"]),
+        (
+            "srun --container-image=x --container-mounts=$PWD:/ix sh -c 'cd /ix; python3 a.py' --",
+            ["launcher-workspace"],
+        ),
         ("srun --container-mounts=$GITHUB_WORKSPACE:$to/sub,$A:$B", ["launcher-workspace"]),
     ],
 )

@@ -145,7 +145,7 @@ def test_faults_in_the_newest_layout(newest, file, old, new, rule):
 
 
 def test_a_preflight_judges_only_the_jobs_that_it_is_given(examples):
-    examples.edit("sglang/overrides.yaml", "max-running-requests: 512", "max-running-requests: 4")
+    examples.edit("sglang/overrides.yaml", "attn-dp-size: 8", "attn-dp-size: 3")
     examples.edit(MASTER, "[512, 1024, 2048]", "[4096]")
     assert preflight(load_recipes("sglang/overrides.yaml:override_low_latency")).findings == []
     assert preflight(load_recipes("sglang/overrides.yaml")).reaches(Severity.ERROR)

@@ -11,7 +11,7 @@ def lines_of(finding):
 
 
 def test_each_labelled_fault_is_caught_and_each_clean_tree_passes(shared, tree, monkeypatch):
-    cases = sorted(shared.glob("cases/*/case.json"))
+    cases = sorted(shared.glob("*cases/*/case.json"))
     assert cases
     for path in cases:
         label = json.loads(path.read_text())
@@ -27,9 +27,12 @@ def test_each_labelled_fault_is_caught_and_each_clean_tree_passes(shared, tree, 
 @pytest.mark.parametrize(
     ("name", "errors"),
     [
-        ("configs/InferenceX", {"duplicate-key": 7, "master-gpu-count": 3, "image-mismatch": 1}),
+        (
+            "configs/InferenceX",
+            {"duplicate-key": 5, "master-gpu-count": 3, "image-mismatch": 1, "master-transfer-label": 1},
+        ),
         ("configs/srt-slurm", {"schema": 2, "parallel-vs-gpus": 1, "context-length": 1}),
-        ("configs/srt-slurm-recipes", {"parallel-vs-gpus": 54, "token-budget": 1}),
+        ("configs/srt-slurm-recipes", {"parallel-vs-gpus": 54, "token-budget": 1, "engine-flag": 6, "weights-fit": 21}),
         ("corpus-v2", {"parallel-vs-gpus": 1}),
     ],
 )

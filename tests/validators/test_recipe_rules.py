@@ -211,7 +211,7 @@ def test_an_unknown_key_gets_a_suggestion(tree):
         (job("vllm", {"max-model-length": 9472}), "Did you mean `max-model-len`"),
         (job("trtllm", {"max_seq_length": 9472}), "Did you mean `max_seq_len`"),
         (job("trtllm", {"batch_sizes": [8]}), "cuda_graph_config.batch_sizes"),
-        (job(args={"attn-tp-size": 8, "max-queued-requests": 8, "context-len": 9472}), None),
+        (job(args={"moe-dense-tp-size": 8, "max-queued-requests": 8, "context-len": 9472}), None),
     ],
 )
 def test_a_slip_gets_advice_that_mends_it(tree, recipe, advice):

@@ -43,6 +43,7 @@ def test_text_shows_cause_effect_and_fix(faulty, cli):
         "   = help: The marked line serves other workers too. "
         "Give the decode worker sizes of its own that multiply to 8, or set `gpus` to 4.\n"
         "\n"
+        "Followed 1 of 1 row to a server.\n"
         "Checked 1 file: 1 error.\n"
     )
 

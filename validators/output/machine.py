@@ -32,7 +32,13 @@ def as_json(report: Report) -> dict[str, Any]:
         }
         for finding in report.findings
     ]
-    return {"files": report.files, "skipped": report.unrelated + report.excluded, "findings": findings}
+    return {
+        "files": report.files,
+        "skipped": report.unrelated + report.excluded,
+        "rows": {"total": report.rows, "examined": report.examined_rows},
+        "unexamined": [{"reason": reason, "rows": rows} for reason, rows in report.unexamined.most_common()],
+        "findings": findings,
+    }
 
 
 def as_sarif(report: Report) -> dict[str, Any]:
@@ -41,6 +47,7 @@ def as_sarif(report: Report) -> dict[str, Any]:
             "id": rule.name,
             "shortDescription": {"text": rule.summary},
             "fullDescription": {"text": " ".join(rule.details.split())},
+            "help": {"text": f"{rule.summary} `sweepscope rules {rule.name}` shows an example."},
             "defaultConfiguration": {"level": rule.severity},
         }
         for rule in all_rules().values()

@@ -1,5 +1,8 @@
 """Makes text from a config fit to be shown."""
 
+import re
+
+from sweepscope.shell.script import UNKNOWN
 from sweepscope.support.secrets import scrub_text
 from sweepscope.support.terminal import printable
 
@@ -11,5 +14,5 @@ def safe(text: str) -> str:
 
 def sentence(text: str, longest: int = 600) -> str:
     """`safe`, on one line of bounded length, since a message may quote any value."""
-    line = " ".join(safe(text[: 4 * longest]).split())
+    line = " ".join(safe(re.sub(f"{UNKNOWN}+", "?", text[: 4 * longest])).split())
     return line if len(line) <= longest else f"{line[:longest]}..."

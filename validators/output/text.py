@@ -1,13 +1,14 @@
 """Findings for people: the source lines of cause and effect, the consequence and the fix."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import click
 
 from sweepscope.support.places import Place, Source
 from sweepscope.support.terminal import plural
 from validators.checking import Report
-from validators.finding import Finding, Related, Severity
+from validators.finding import Finding, Related, Repair, Severity
 from validators.output.redaction import safe, sentence
 
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
@@ -32,7 +33,25 @@ def summary(report: Report) -> str:
         if count
     ]
     aside = f" ({', '.join(asides)})" if asides else ""
-    return f"Checked {plural(report.files, 'file')}: {found or 'no findings'}{aside}."
+    return "\n".join([*_coverage(report), f"Checked {plural(report.files, 'file')}: {found or 'no findings'}{aside}."])
+
+
+def _coverage(report: Report) -> list[str]:
+    if not report.rows:
+        return []
+    followed = f"Followed {report.examined_rows:,} of {plural(report.rows, 'row')} to a server."
+    reasons = [f"  {plural(rows, 'row')}: {obstacle}" for obstacle, rows in report.unexamined.most_common()]
+    return [f"{followed} Not examined beyond their labels:", *reasons] if reasons else [followed]
+
+
+def repairs(outcomes: Sequence[tuple[Repair, str]]) -> list[str]:
+    """Say what `--fix` did, and what it left."""
+    lines = []
+    for repair, refusal in outcomes:
+        new = " ".join(repair.new.split())
+        done = f"left `{repair.old}`, since {refusal}" if refusal else f"changed `{repair.old}` to `{new}`"
+        lines.append(sentence(f"{repair.place}: {done}"))
+    return lines or ["Found nothing that has one right repair."]
 
 
 def _diagnostic(finding: Finding) -> str:
@@ -47,7 +66,8 @@ def _diagnostic(finding: Finding) -> str:
         arrow = "-->" if marks[0][0] is finding.place else ":::"
         lines.append(f"{margin}{_dim(arrow)} {sentence(str(marks[0][0]))}")
         lines += _excerpt(marks, finding.place, colour, margin)
-    for title, text in (("variants", finding.extent), ("effect", fault.effect), ("help", fault.fix)):
+    help_ = f"{fault.fix} `--fix` does it." if fault.repair else fault.fix
+    for title, text in (("variants", finding.extent), ("effect", fault.effect), ("help", help_)):
         if text:
             lines.append(f"{margin} {_dim('=')} {click.style(title, bold=True)}: {sentence(text)}")
     return "\n".join(lines)

@@ -1,10 +1,12 @@
 import codecs
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from sweepscope.config.checkout import Checkout
 from sweepscope.config.documents import Kind
 from sweepscope.config.history import commits_lf
+from sweepscope.jobs.differences import Change, Point, changes, points_of
 from sweepscope.jobs.matrix.changes import appended_cells
 from sweepscope.jobs.matrix.masters import masters_of
 from sweepscope.support.places import ConfigError, Place
@@ -20,7 +22,7 @@ RULE = Rule(
     The old bytes must be an exact prefix of the new file, and new entries follow after one empty line and end in
     one newline. The only edit allowed is to give `pr-link` lines their numbers, in a change that adds no entries.
     An entry marked `append-only: true` also promises that its curves only gained points, which is judged as
-    `matrix changelog` judges it.
+    `matrix changelog` judges it. Beyond that, the recipe or script of each existing point must resolve as before.
     """,
     example=Example(
         "perf-changelog.yaml",
@@ -46,6 +48,8 @@ def check_bytes(checkout: Checkout, context: Context) -> Iterator[Fault]:
     old, new = before.path.read_bytes(), now.path.read_bytes()
     if b"\r\n" in new and commits_lf(now.path):
         new = new.replace(b"\r\n", b"\n")
+    if not new.startswith(old):  # Blanks after the last entry are no part of the history.
+        old = re.sub(rb"\n[ \t\n]+\Z", b"\n", old)
     if new.startswith(old):
         if problem := _wrong_addition(old, new[len(old) :]):
             place = Place(now.source, old.count(b"\n") + 1, 1, 0)
@@ -101,3 +105,31 @@ def check_promise(checkout: Checkout, context: Context) -> Iterator[Fault]:
             error.fix,
             [(error.place, "here")],
         )
+
+
+@RULE.on(Checkout)
+def check_existing_points(checkout: Checkout, context: Context) -> Iterator[Fault]:
+    """Find an existing point that now resolves to another job, which the matrix alone does not show."""
+    now, before = context.scripts, context.former_scripts
+    if now is None or before is None or context.before is None:
+        return
+    for change in (change for change in context.new_changes if change.data.is_on("append-only")):
+        for former in (entry for entry in context.before.entries if change.selects(entry.key)):
+            entry = next((entry for entry in checkout.entries if entry.key == former.key), None)
+            for point, name, (old, new) in islice(_edits(changes(points_of(former, before), points_of(entry, now))), 1):
+                yield Fault(
+                    change.data.places["append-only"],
+                    f"the change is `append-only`, but the existing point of `{point.key}` at concurrency {point.load} "
+                    f"now runs with `{name}` {'unset' if new is None else new}, not {'unset' if old is None else old}",
+                    "The old points stay on the curve, though the config in the repository no longer gives them.",
+                    "Drop `append-only` to measure it all, or give the new points a recipe or branch of their own.",
+                    [(entry.place, "this entry") if entry else None],
+                    topic=point.key,
+                )
+
+
+def _edits(found: list[Change]) -> Iterator[tuple[Point, str, tuple[str | None, str | None]]]:
+    """Yield the changed settings, but for those of the row, which the matrix judges."""
+    for change in found:
+        if not any(name.startswith("row.") for name in change.settings):
+            yield from ((change.point, name, values) for name, values in change.settings.items())

@@ -4,6 +4,8 @@ from sweepscope.config.checkout import Checkout
 from sweepscope.config.master import Entry, Row
 from sweepscope.config.recipe import Recipe
 from sweepscope.jobs.binding import bind_if_possible
+from sweepscope.jobs.differences import points_of_row
+from sweepscope.shell.script import Script
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule
@@ -13,9 +15,9 @@ RULE = Rule(
     severity=Severity.ERROR,
     summary="A config changed, but no new changelog entry names it.",
     details="""
-    A master entry has changed if it is new, if its values differ, or if a recipe that it runs resolves to other
-    values. Comments, layout and variants that no row uses do not count. Repositories without a changelog are not
-    judged.
+    A master entry has changed if it is new, if its values differ, or if a recipe or benchmark script that it runs
+    resolves to another job. Comments, layout, and variants or branches that no row uses do not count, nor does a change
+    to a launcher or a shared library alone. Repositories without a changelog are not judged.
     """,
     example=Example(
         "vllm/disaggregated.yaml",
@@ -41,6 +43,13 @@ def check(entry: Entry, context: Context) -> Iterator[Fault]:
         changed = [new[0] for new, old in pairs if new and [job.data for job in new] != [job.data for job in old]]
         what, related = "runs a changed recipe", [(job.data.place, "this recipe") for job in changed]
         if not changed:
+            scripts = {
+                one
+                for row, old in zip(entry.rows, former.rows, strict=True)
+                for one in _changed_scripts(row, old, context)
+            }
+            what, related = "runs a changed script", [(script.start, "this script") for script in scripts]
+        if not related:
             return
     yield Fault(
         entry.place,
@@ -53,3 +62,15 @@ def check(entry: Entry, context: Context) -> Iterator[Fault]:
 
 def _jobs(checkout: Checkout, row: Row) -> list[Recipe]:
     return [job for reference in row.references for job in bind_if_possible(checkout, row, reference)]
+
+
+def _changed_scripts(row: Row, former: Row, context: Context) -> set[Script]:
+    """Finds the row's benchmark scripts whose text has changed so that one of its jobs runs something else."""
+    now, before = context.scripts, context.former_scripts
+    if now is None or before is None:
+        return set()
+    old_texts = {script.text for script in before.own_scripts(former)}
+    edited = {script for script in now.own_scripts(row) if script.text not in old_texts}
+    if not edited:
+        return set()
+    return edited if dict(points_of_row(row, now)) != dict(points_of_row(former, before)) else set()

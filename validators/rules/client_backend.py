@@ -20,6 +20,7 @@ RULE = Rule(
         bad="        --backend openai-chat \\",
         good="        --backend openai \\",
     ),
+    reads_scripts=True,
 )
 
 

@@ -73,9 +73,18 @@ def _missing(
     fault.related = [(copy.place, "the launcher copies this folder in") for copy in copies[:1]]
     if any(copy.is_certain for copy in copies):
         yield fault
+    elif copies and all(map(_copies_only_what_exists, copies)):
+        return
     elif copies or (folders and not is_followed):
         fault.effect, fault.severity = f"Unless the launcher's srt-slurm has it: {_EFFECT.lower()}", Severity.NOTE
         yield fault
+
+
+def _copies_only_what_exists(copy: Call) -> bool:
+    """Tells whether the launcher first tests for the file, and so means to fall back on the clone's."""
+    script = copy.span.script.text
+    sources = re.findall(r"\$\{?(\w+)", copy.span.text)
+    return any(re.search(rf"-[ef] +\"?\$\{{?{name}\b", script[: copy.span.begin]) for name in sources[:1])
 
 
 def _overlays(call: Call, candidates: list[Path], root: Path) -> bool:

@@ -28,6 +28,7 @@ RULE = Rule(
         bad="        speculative-num-steps: 5",
         good="        speculative-num-steps: 3",
     ),
+    reads_scripts=True,
 )
 
 _TOLERANCE = 0.0051  # the curves have two decimals

@@ -1,6 +1,7 @@
 import re
 from collections.abc import Iterator
 
+from sweepscope.catalog import names
 from sweepscope.config.master import Entry
 from validators.context import Context
 from validators.finding import Fault, Severity
@@ -12,7 +13,8 @@ RULE = Rule(
     summary="An entry's `model-prefix` or `precision` disagrees with its key.",
     details="""
     By habit a key is `<model-prefix>-<precision>-<gpu>-<framework>`. Keys that do not follow the habit are not
-    judged, and precisions are compared by family, so `mxfp4` is `fp4`.
+    judged, and precisions are compared by family, so `mxfp4` is `fp4`. A key may leave out the point release, as
+    `qwen3` for `qwen3.5`, if `model` bears the prefix out.
     """,
     example=Example(
         "configs/older-master.yaml",
@@ -38,10 +40,20 @@ def check(entry: Entry, context: Context) -> Iterator[Fault]:
     if not position:
         return
     model, prefix, precision = "-".join(words[:position]), entry.data.text("model-prefix"), entry.data.text("precision")
-    if prefix and not f"{model}-".startswith(f"{prefix.value.lower()}-"):
+    if (
+        prefix
+        and not f"{model}-".startswith(f"{prefix.value.lower()}-")
+        and not _names_family(model, prefix.value, entry)
+    ):
         message = f"`model-prefix` is `{prefix.value}`, but the key says `{model}`"
         yield Fault(prefix.place, message, _EFFECT, "Correct one of the two.", [(entry.place, "the key")])
     family = _PRECISION.findall(precision.value.lower()) if precision else []
     if precision and family and _PRECISION.findall(words[position])[0] not in family:
         message = f"`precision` is `{precision.value}`, but the key says `{words[position]}`"
         yield Fault(precision.place, message, _EFFECT, "Correct one of the two.", [(entry.place, "the key")])
+
+
+def _names_family(in_key: str, prefix: str, entry: Entry) -> bool:
+    """Tell whether the key only leaves out the point release on which `model` and `model-prefix` agree."""
+    model = names.known_model(entry.data.word("model"))
+    return prefix.lower().startswith(f"{in_key}.") and model is not None and model == names.known_model(prefix)

@@ -10,7 +10,8 @@ RULE = Rule(
     summary="A row lists other concurrencies than its recipe runs.",
     details="""
     It is an error if a listed value never runs, and a warning if the recipe only runs more or the list is a
-    placeholder. Order and spelling do not matter. A custom command is read as shell; one that takes its
+    placeholder. A row may list just the highest.
+    Order and spelling do not matter. A custom command is read as shell; one that takes its
     concurrencies from the job's environment is not judged.
     """,
     example=Example(
@@ -30,6 +31,8 @@ def check(binding: Binding, context: Context) -> Iterator[Fault]:
         return
     running = {value for found in fixed for value in found.value}
     never, extra = set(listed.value) - running, running - set(listed.value)
+    if listed.value == [max(running)]:
+        return
     if never or (extra and binding.row.entry.is_multinode):
         is_placeholder = listed.value == [1] and len(running) > 1
         yield Fault(

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from sweepscope.config.engines.base import Engine
 from sweepscope.config.recipe import Worker
+from sweepscope.jobs.scripts.recipes import ScriptWorker
 from sweepscope.support.places import Place
 from sweepscope.support.terminal import plural
 from validators.context import Context
@@ -26,6 +27,7 @@ RULE = Rule(
       tensor-parallel-size: 8
 """,
     ),
+    reads_scripts=True,
 )
 
 
@@ -46,6 +48,8 @@ def check(worker: Worker, context: Context) -> Iterator[Fault]:
             topic=worker.role,
             weight=1,
         )
+    if isinstance(worker, ScriptWorker):  # Its GPUs are its row's, which `script-vs-row` compares.
+        return
     larger = worker.recipe.on_large_nodes
     if not _adds_up(worker) and not (larger and _adds_up(larger.workers[worker.role])):
         yield _mismatch(worker, engine)

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sweepscope.config.engines.sglang import SGLang
+from sweepscope.config.engines.sglang import ONE_REQUEST_A_RANK_FROM, SGLang
 from sweepscope.config.recipe import Worker
 from sweepscope.support.terminal import plural
 from validators.context import Context
@@ -13,13 +13,18 @@ RULE = Rule(
     summary="SGLang's request limit leaves its DP-attention ranks nothing.",
     details="""
     Under DP attention, `max-running-requests` is for the whole worker and is divided among its ranks. The limits of
-    vLLM, TensorRT-LLM and ATOM already count for each rank.
+    vLLM, TensorRT-LLM and ATOM already count for each rank. From SGLang 0.5.23 on, each rank gets at least one.
     """,
     example=Example(
-        "sglang/overrides.yaml",
-        bad="        max-running-requests: 4",
-        good="        max-running-requests: 512",
+        "sglang/disaggregated.yaml",
+        bad="""\
+      max-running-requests: 2
+      dp-size: 4
+      enable-dp-attention: true
+""",
+        good="      max-running-requests: 128",
     ),
+    reads_scripts=True,
 )
 
 
@@ -29,7 +34,7 @@ def check(worker: Worker, context: Context) -> Iterator[Fault]:
     if type(engine) is not SGLang:
         return
     groups, limit = engine.attention_groups(), engine.integer("requests")
-    if groups and limit and limit.value < groups.value:
+    if groups and limit and limit.value < groups.value and not engine.is_from(ONE_REQUEST_A_RANK_FROM):
         yield Fault(
             limit.place,
             f"{worker.title} divides {plural(limit.value, 'request')} among {groups.value} ranks, leaving 0 each",

@@ -20,6 +20,7 @@ RULE = Rule(
         bad="        --random-range-ratio 1.0 \\",
         good="        --random-range-ratio 0.8 \\",
     ),
+    reads_scripts=True,
 )
 
 

@@ -1,19 +1,20 @@
+import re
 from collections.abc import Iterator
 
-from sweepscope.catalog.images import is_reference
-from sweepscope.config.engines.sglang import REMOVED_IN_1_0, release_of
 from sweepscope.config.recipe import Worker
 from validators.context import Context
-from validators.finding import Fault, Severity, also
+from validators.finding import Fault, Repair, Severity, also
+from validators.flags import REFUSED_AT_START, Rejection, rejections
+from validators.repairs import with_flags, with_name
 from validators.rule import Example, Rule
 
 RULE = Rule(
     name="removed-flag",
     severity=Severity.ERROR,
-    summary="A flag that SGLang 1.0 removed is passed to a 1.0 image.",
+    summary="A flag of an earlier release is passed to an image whose release has dropped it.",
     details="""
-    Reported only where the tag of an `lmsysorg/sglang` image proves the release. An alias stands for its master
-    entry's image. Nightlies and other vendors' images prove nothing.
+    Reported only where the tag of an `lmsysorg/sglang` or `vllm/vllm-openai` image proves the release. An alias stands
+    for its master entry's image. The advice is the engine's own, and `--fix` follows it where it leaves no choice.
     """,
     example=Example(
         "sglang/overrides.yaml",
@@ -23,24 +24,49 @@ RULE = Rule(
 """,
         good="        attn-dp-size: 8",
     ),
+    reads_scripts=True,
 )
+
+_FLAG_AND_VALUE = r"(--[\w-]+)(?:[ =](\w+))?"
 
 
 @RULE.on(Worker)
 def check(worker: Worker, context: Context) -> Iterator[Fault]:
-    image, row = worker.container, worker.recipe.row
-    if row and image and not is_reference(image.value) and "/" not in image.value:
-        image = row.entry.data.text("image")
-    release = release_of(image.value) if image and worker.engine_type == "sglang" else None
-    if release is None or release < (1, 0):
-        return
-    for key, value in worker.args.items():
-        successor = REMOVED_IN_1_0.get(key.replace("_", "-"))
-        if successor and value is not None and value is not False:
-            yield Fault(
-                worker.args.places[key],
-                f"SGLang {release[0]}.{release[1]} no longer has `{key}`",
-                "The server refuses its command line, after the nodes have been allocated.",
-                f"Write `{successor}`" + (" in place of both it and `dp-size`." if "dp" in successor else "."),
-                [also(image, "this image")],
-            )
+    for rejection in (rejection for rejection in rejections(worker) if rejection.is_removal):
+        argument, history = rejection.argument, rejection.entry.history
+        name = rejection.entry.name_of(argument.flag)
+        advice = next((flag.instead for flag in reversed(history.flags[name].values()) if flag.instead), "")
+        yield Fault(
+            argument.place,
+            f"{rejection.subject} no longer has `{argument.key}`",
+            REFUSED_AT_START,
+            _fix(advice, rejection) or f"Remove it. The last release that has it is {history.releases_with(name)[-1]}.",
+            [also(worker.image, "this image")],
+            topic=argument.key,
+            repair=_repair(advice, rejection, worker),
+        )
+
+
+def _fix(advice: str, rejection: Rejection) -> str:
+    """Quote the engine's advice, with its flags as the file would write them."""
+
+    def quoted(found: re.Match[str]) -> str:
+        flag, joint = rejection.argument.spelt(found[1]), " " if rejection.argument.key.startswith("-") else ": "
+        return f"`{flag}{joint}{found[2]}`" if found[2] else f"`{flag}`"
+
+    spelt = re.sub(r"(--[\w-]+)(?:[ =](?!instead)(\w+|<[\w-]+>))?", quoted, advice).replace("` `", "` and `")
+    return spelt and (f"Write {spelt}." if advice.startswith("--") else f"{spelt[0].upper()}{spelt[1:]}.")
+
+
+def _repair(advice: str, rejection: Rejection, worker: Worker) -> Repair | None:
+    argument, entry = rejection.argument, rejection.entry
+    if not re.fullmatch(rf"({_FLAG_AND_VALUE} ?)+", advice):
+        return None
+    successors = re.findall(_FLAG_AND_VALUE, advice)
+    given = {other.flag for other in worker.arguments}
+    for flag, value in successors:
+        if flag in given or entry.refusal(flag, (value,) if value else argument.values, rejection.release):
+            return None
+    if argument.values:
+        return with_name(argument, advice) if advice == successors[0][0] else None
+    return with_flags(argument, successors)

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
 from sweepscope.config.recipe import Recipe
+from sweepscope.jobs.scripts.recipes import ScriptWorker
+from sweepscope.shell.script import UNKNOWN
 from sweepscope.support.places import Located
 from validators.context import Binding, Context
 from validators.finding import Fault, Severity, also
@@ -12,7 +14,7 @@ RULE = Rule(
     summary="An agentic client asks for a model name that the server does not have.",
     details="""
     The replay client asks for `benchmark.env.SERVED_MODEL_NAME`, or else for the row's `model`. Fixed-length
-    clients are given the served name, so their rows are not judged.
+    clients are given the served name, so their rows are not judged. In a script, any client of vLLM is.
     """,
     example=Example(
         "benchmarks/single_node/srt-slurm-recipes/qwen3.5/agentic.yaml",
@@ -38,6 +40,26 @@ def check_row(binding: Binding, context: Context) -> Iterator[Fault]:
 def check_alone(recipe: Recipe, context: Context) -> Iterator[Fault]:
     if recipe.row is None and recipe.is_agentic:
         yield from _unanswered(recipe.workload.env.text(_VARIABLE), recipe)
+
+
+@RULE.on(ScriptWorker)
+def check_script(worker: ScriptWorker, context: Context) -> Iterator[Fault]:
+    """Of the engines, only vLLM surely refuses a name that it does not serve."""
+    engine, recipe = worker.engine, worker.recipe
+    if engine is None or worker.engine_type != "vllm" or engine.has_unseen_arguments:
+        return
+    path = recipe.data.section("model").text("path")
+    served = engine.served_names() or (path and path.holding([path.value]))
+    for call in recipe.client_calls:
+        asked = call.option("--served-model-name") or call.option("--model")
+        if served and asked and asked.value not in served.value and UNKNOWN not in asked.value + "".join(served.value):
+            yield Fault(
+                served.place,
+                f"the server answers to `{served.value[0]}`, but the client asks for `{asked.value}`",
+                "Every request gets a 404, after the model has been loaded.",
+                f"Pass `--served-model-name {asked.value}` to the server.",
+                [also(asked, "what the client asks for")],
+            )
 
 
 def _unanswered(asked: Located[str] | None, recipe: Recipe) -> Iterator[Fault]:

@@ -1,10 +1,12 @@
+import re
 from collections.abc import Iterator
 
 from sweepscope.config.documents import Document, Kind
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.tree import Map
+from sweepscope.support.places import Place
 from validators.context import Context
-from validators.finding import Fault, Severity
+from validators.finding import Fault, Repair, Severity
 from validators.rule import Example, Rule
 from validators.structure.json_schema import is_clock_time
 
@@ -42,4 +44,10 @@ def check_profile(document: Document, context: Context) -> Iterator[Fault]:
 def _unquoted(section: Map, effect: str) -> Iterator[Fault]:
     for key in section:
         if "time" in key and (found := section.at(key)) and is_clock_time(found):
-            yield Fault(found.place, f"`{key}` is read as the number {found.value}", effect, "Put it in quotes.")
+            message = f"`{key}` is read as the number {found.value}"
+            yield Fault(found.place, message, effect, "Put it in quotes.", repair=_quoted(found.place))
+
+
+def _quoted(place: Place) -> Repair | None:
+    time = re.compile(r"\d+(:\d\d)+").search(place.source.line(place.line), place.column - 1)
+    return time and Repair(place._replace(column=time.start() + 1), time[0], f'"{time[0]}"')

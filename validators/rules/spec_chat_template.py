@@ -19,6 +19,7 @@ RULE = Rule(
         bad="    use_chat_template: false",
         good="    use_chat_template: true",
     ),
+    reads_scripts=True,
 )
 
 
@@ -32,7 +33,7 @@ def check(recipe: Recipe, context: Context) -> Iterator[Fault]:
         if speculation and not any(w.engine and w.engine.simulated_acceptance() for w in recipe.workers.values()):
             yield Fault(
                 template.place,
-                f"the recipe speculates with {speculation.method.value}, but the client's chat template is off",
+                f"the server speculates with {speculation.method.value}, but the client's chat template is off",
                 "The acceptance rate, and with it the throughput, differs from that of real prompts.",
                 f"Set `{template.key}` to true." if template.stated else f"Pass `{template.key}`.",
                 [also(speculation.method, "speculation is on")],

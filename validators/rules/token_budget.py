@@ -19,6 +19,7 @@ RULE = Rule(
         bad="      max_num_tokens: 2176",
         good="      max_num_tokens: 8448",
     ),
+    reads_scripts=True,
 )
 
 

@@ -9,6 +9,7 @@ from sweepscope.config.tree import Map, WrongType
 from sweepscope.jobs import fragments
 from sweepscope.support.places import Located, Place
 from validators.finding import Fault, Severity
+from validators.flags import rejections
 
 REFUSED = "srtctl refuses the recipe on the runner, after the job has waited for one."
 _ENGINE_FAILS = "The engine exits at start-up, after the nodes have been allocated."
@@ -128,10 +129,11 @@ def wrong_arguments(worker: Worker) -> Iterator[Fault]:
         yield _refused(settings.places["extra_args"], "`extra_args` is for TensorRT-LLM only", "Move them to `args`.")
     if engine is None:
         return
-    for key in sorted(args.keys() & engine.refused.keys()):
-        fix = f"Write `{engine.spellings[engine.refused[key]][0]}`."
+    told = {rejection.argument.key for rejection in rejections(worker) if rejection.is_proven}  # by `engine-flag`
+    for key in sorted(args.keys() & engine.refused.keys() - told):
+        fix = f"Write `{engine.counterpart(key)}`."
         yield _refused(args.places[key], f"{engine.title} has no argument `{key}`", fix, _ENGINE_FAILS)
-    for key in filter(engine.meant_by, args):
+    for key in () if worker.entry_points else filter(engine.meant_by, args):
         message, fix = f"`{key}` looks misspelt", f"Did you mean `{engine.meant_by(key)}`?"
         yield Fault(args.places[key], message, _ENGINE_FAILS, fix, severity=Severity.WARNING, topic=key)
     for key in args if engine.set_by_srtctl else ():
@@ -142,7 +144,7 @@ def wrong_arguments(worker: Worker) -> Iterator[Fault]:
         try:
             read()
         except WrongType as error:
-            if not _is_filled_in_later(error.found):
+            if not _is_filled_in_later(error.found) and error.found.key not in told:
                 yield _refused(error.place, error.problem, "Correct the value.", _ENGINE_FAILS)
 
 

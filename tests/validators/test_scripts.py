@@ -1,0 +1,285 @@
+"""Rows followed into their scripts, scripts on their own, and what a report says was examined."""
+
+import json
+
+import pytest
+
+SCRIPT = "benchmarks/single_node/fixed_seq_len/gptoss_fp4_h200.sh"
+LAUNCHER = "runners/launch_h200-lab.sh"
+MASTER = "configs/master.yaml"
+FILES = {
+    MASTER: """\
+gptoss-fp4-h200-vllm:
+  image: vllm/vllm-openai:v0.21.0
+  model: openai/gpt-oss-120b
+  model-prefix: gptoss
+  runner: h200-lab
+  precision: fp4
+  framework: vllm
+  multinode: false
+  scenarios:
+    fixed-seq-len:
+    - isl: 1024
+      osl: 1024
+      search-space:
+      - {tp: 2, conc-list: [4, 16, 64]}
+      - {tp: 4, ep: 4, conc-list: [128]}
+""",
+    "configs/runners.yaml": "labels:\n  h200-lab: [h200-lab_00]\n",
+    LAUNCHER: """\
+export PORT=8000
+srun --container-image="$IMAGE" --container-mounts="$GITHUB_WORKSPACE:/workspace" --container-workdir=/workspace \\
+    bash "benchmarks/single_node/${SCENARIO_SUBDIR}${EXP_NAME%%_*}_${PRECISION}_h200.sh"
+""",
+    "benchmarks/lib.sh": """\
+need() { for name in "$@"; do [[ -n "${!name:-}" ]] || exit 1; done; }
+run_benchmark_serving() {
+    [[ $1 == --* ]] || { echo "Unknown parameter: $1"; return 1; }
+    python3 utils/benchmark_serving.py --save-result "$@"
+}
+""",
+    SCRIPT: """\
+source "$(dirname "$0")/../../lib.sh"
+need MODEL TP
+more=()
+if [ "$EP_SIZE" -gt 1 ]; then more+=(--enable-expert-parallel); fi
+vllm serve "$MODEL" --port "$PORT" \\
+    -tp "$TP" \\
+    --max-model-len "$MAX_MODEL_LEN" \\
+    --max-cudagraph-capture-size 128 \\
+    "${more[@]}" $EXTRA_FLAGS > server.log 2>&1 &
+run_benchmark_serving --model "$MODEL" --backend vllm --random-input-len "$ISL" --random-output-len "$OSL" \\
+    --random-range-ratio "$RANDOM_RANGE_RATIO" --max-concurrency "$CONC"
+""",
+    "perf-changelog.yaml": "- config-keys: [gptoss-fp4-h200-vllm]\n  description: [First.]\n  pr-link: https://x.org/pull/1\n",
+}
+NEW_ENTRY = "\n- config-keys: [gptoss-fp4-h200-vllm]\n  description: [More.]\n  pr-link: https://x.org/pull/2\n"
+
+
+@pytest.fixture
+def scripted(tree):
+    for name, text in FILES.items():
+        tree.write(name, text)
+    return tree
+
+
+def report(cli, *arguments, code=0):
+    return json.loads(cli("check", *arguments, "--format", "json", code=code).stdout)
+
+
+def test_every_row_is_followed_and_counted(scripted, cli):
+    scripted.write("tools/tidy.sh", "rm -f server.log\n")
+    summary = report(cli, ".")
+    assert (summary["findings"], summary["rows"]) == ([], {"total": 2, "examined": 2})
+    assert (summary["files"], summary["skipped"]) == (len(FILES), 1)
+    assert "found no recipe" in cli("check", "tools/tidy.sh", code=2).stderr
+
+
+def test_the_summary_says_why_a_row_was_not_followed(scripted, cli):
+    (scripted.root / LAUNCHER).unlink()
+    assert report(cli, "configs")["unexamined"] == [{"reason": "its launcher is not here", "rows": 2}]
+    assert "Followed 0 of 2 rows" in cli("check", "configs").stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rule", "line"),
+    [
+        ('-tp "$TP"', "-tp 4", "script-vs-row", 6),
+        ("-gt 1", "-ge 1", "script-vs-row", 4),
+        ('-tp "$TP"', '-tp "$TP" --speculative-config \'{"method": "mtp"}\'', "script-vs-row", 6),
+        ('-len "$ISL"', "-len 1000", "script-vs-row", 10),
+        ('"$CONC"', "64", "script-vs-row", 11),
+        ("more=()", '[ "$CONC" != 16 ] || { echo no; exit 1; }', "script-vs-row", 3),
+        ("need MODEL TP", "need MODEL TP DRAFT", "script-unset-variable", 2),
+        ("need MODEL TP", "set -u", "script-unset-variable", 9),
+        ("need MODEL TP", ': "${DRAFT:?}"', "script-unset-variable", 2),
+        ('"$MAX_MODEL_LEN"', "$CONTEXT", "script-unset-variable", 7),
+        ('"$CONC"', '"$USERS"', "script-unset-variable", 11),
+        ("more=()", "more=(--seed $((MAX_MODEL_LENN + 1)))", "script-unset-variable", 3),
+        ("size 128 \\", "size \\", "script-command", 8),
+        ("size 128 \\", "size 128 --tensor-parallel-size 2 \\", "script-command", 8),
+        ("size 128 \\", "size 128 256 \\", "script-command", 8),
+        ("size 128 \\\n    ", "size 128\\\n--seed=1 ", "script-command", 8),
+        ('-tp "$TP" \\', '-tp "$TP" \\ ', "script-command", 6),
+        ('-tp "$TP" \\', '-tp "$TP" \\\n# a remark', "script-command", 8),
+        ("$EXTRA_FLAGS", '"$EXTRA_FLAGS"', "script-command", 8),
+        ("more=()", 'more=("--seed 1")', "script-command", 3),
+        ("more=()", 'more=(--compilation-config {"mode":0})', "script-command", 3),
+        ("more=()", "SEED = 1", "script-command", 3),
+        ("more=()", "seed=$((CONC * 1.5))", "script-command", 3),
+        ("2>&1 &", "2>&1", "script-command", 5),
+        ("; fi", "", "script-command", 4),
+        ("-gt 1 ]", "-gt 1]", "script-command", 4),
+        ("serving --model", "serving TP --model", "script-command", 10),
+        ("more=()", "more=(--disable-radix-cache)", "engine-flag", 3),
+        ("more=()", "more=(--enforce-eager=true)", "engine-flag", 3),
+        ("size 128", "size 64", "graph-coverage", 8),
+        ('"$MAX_MODEL_LEN"', '"$ISL"', "context-length", 7),
+        ('"$RANDOM_RANGE_RATIO"', "1.0", "range-ratio", 11),
+        ("--backend vllm", "--backend openai-chat", "client-backend", 10),
+        ("more=()", "more=(--served-model-name oss)", "served-model-name", 3),
+        ("more=()", "more=(--enable-auto-tool-choice)", "companion-setting", 3),
+        ("more=()", "more=(--gpu-memory-utilization 0.1)", "weights-fit", 6),
+    ],
+)
+def test_a_fault_in_a_rows_script(scripted, old, new, rule, line):
+    scripted.edit(SCRIPT, old, new)
+    findings = [one for one in scripted.findings() if one["severity"] != "note"]
+    assert (rule, SCRIPT, line) in [(one["rule"], one["file"], one["line"]) for one in findings]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("more=()", "more=($(python3 flags.py))"),
+        ('-tp "$TP"', '-tp "$(nproc)"'),
+        ("need MODEL TP", "source /etc/site.sh; set -u"),
+        ("more=()", 'more=(--brand-new); pip install -U "git+https://example.org/vllm"'),
+        ("more=()", "more=(); while true; do sleep 1; done &"),
+        ('serve "$MODEL" --port "$PORT"', 'serve --port "$PORT" "$MODEL"'),
+        ("more=()", 'more=(-O3 -cc.mode=0 --max_num_seqs=128 --no-enable-prefix-caching); pkill -f "vllm" serve'),
+    ],
+)
+def test_what_is_unknown_or_merely_unusual_raises_no_alarm(scripted, old, new):
+    scripted.edit(SCRIPT, old, new)
+    assert scripted.rules() == []
+
+
+def test_docker_passes_on_only_what_it_names(scripted):
+    variables = ["MODEL", "TP", "EP_SIZE", "MAX_MODEL_LEN", "ISL", "OSL", "RANDOM_RANGE_RATIO", "CONC", "PORT=8000"]
+    passed = " ".join(f"-e {name}" for name in variables)
+    scripted.write(
+        LAUNCHER, f'docker run -v "$GITHUB_WORKSPACE:/w" -w /w {passed} --entrypoint=bash "$IMAGE" {SCRIPT}\n'
+    )
+    assert scripted.findings() == []
+    scripted.edit(LAUNCHER, "-e TP", "")
+    assert scripted.rules() == ["script-unset-variable"]
+
+
+def test_a_missing_script_is_an_error(scripted):
+    (scripted.root / SCRIPT).rename(scripted.root / SCRIPT.replace("h200", "h100"))
+    (finding,) = scripted.findings()
+    assert (finding["rule"], "gptoss_fp4_h100.sh" in finding["help"]) == ("script-vs-row", True)
+
+
+def test_tensorrt_llms_options_are_read_from_the_file_that_the_script_writes(scripted):
+    scripted.edit(MASTER, "framework: vllm", "framework: trt")
+    text = FILES[SCRIPT]
+    server = 'cat > x.yml <<E\nmax_batch_size: 256\nE\necho "max_num_tokens: 512" >> x.yml\n'
+    server += 'mpirun -n 1 trtllm-serve "$MODEL" --tp_size=$TP --ep_size $EP_SIZE --extra_llm_api_options=x.yml &\n'
+    scripted.write(SCRIPT, text[: text.index("vllm serve")] + server + text[text.index("run_bench") :])
+    assert [(one["rule"], one["line"]) for one in scripted.findings()] == [("token-budget", 8)]
+
+
+@pytest.mark.parametrize(
+    "endless",
+    ["while :; do n=$((n + 1)); done", 'source "$0"', "f() { f; }; f", "( " * 3000 + "x" + " )" * 3000],
+    ids=range(4),
+)
+def test_a_script_without_end_gets_a_note_and_the_rest_is_checked(scripted, endless):
+    scripted.edit(SCRIPT, "more=()", endless)
+    scripted.edit(MASTER, "openai:", "openai-rocm:")
+    assert {(one["rule"], one["severity"]) for one in scripted.findings()} == {
+        ("script-command", "note"),
+        ("image-platform", "error"),
+    }
+
+
+def test_a_plain_script_needs_no_master_config(tree, cli):
+    server = (
+        'TP=${TP:-8}\npython -m sglang.launch_server --model-path "$MODEL" --tp $TP --dp 3 --enable-dp-attention &\n'
+    )
+    tree.write("bench.sh", server + "python -m sglang.benchmark.server_traffic --random-input-len 2048 --model x\n")
+    assert tree.rules("bench.sh") == tree.rules() == ["parallel-vs-gpus", "range-ratio"]
+
+
+def test_a_plain_scripts_image_proves_the_release_and_is_fixed(tree, cli):
+    text = "docker run -d lmsysorg/sglang:v0.5.20 python3 -m sglang.launch_server --model x \\\n  {}=64\n"
+    tree.write("serve.sh", text.format("--cuda-graph-max-bs"))
+    cli("check", "serve.sh", "--fix")
+    assert (tree.root / "serve.sh").read_text() == text.format("--cuda-graph-max-bs-decode")
+
+
+def test_no_script_is_run(scripted):
+    scripted.edit(SCRIPT, "more=()", "more=(); touch ran; x=$(touch ran)")
+    assert (scripted.findings(), list(scripted.root.rglob("ran"))) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rules"),
+    [
+        ("size 128", "size 256", ["changelog-missing-entry"]),
+        ("more=()", "more=(); pip install triton", ["changelog-missing-entry"]),
+        ("more=()", "more=()  # a remark\necho starting", []),
+        ("more=()", 'more=(); if [ "$TP" = 8 ]; then more=(--seed 1); fi', []),
+    ],
+)
+def test_a_script_that_runs_another_job_needs_a_changelog_entry(scripted, old, new, rules):
+    scripted.commit()
+    scripted.edit(SCRIPT, old, new)
+    assert scripted.rules(".", "--since", "HEAD") == rules
+
+
+def test_an_append_only_change_leaves_the_existing_points_alone(scripted):
+    scripted.commit()
+    scripted.append("perf-changelog.yaml", NEW_ENTRY + "  append-only: true\n")
+    scripted.edit(MASTER, "[4, 16, 64]", "[4, 16, 64, 96]")
+    assert scripted.rules(".", "--since", "HEAD") == []
+    scripted.edit(SCRIPT, "size 128", "size 256")
+    assert scripted.rules(".", "--since", "HEAD") == ["changelog-append-only"]
+
+
+def test_an_append_only_change_may_not_edit_the_recipe_of_an_existing_point(shipped):
+    shipped.commit()
+    shipped.append(
+        "perf-changelog.yaml", NEW_ENTRY.replace("gptoss-fp4-h200", "dsr1-fp4-b200-dynamo") + "  append-only: true\n"
+    )
+    shipped.edit("configs/older-master.yaml", "[512, 1024", "[256, 512, 1024")
+    shipped.edit("vllm/disaggregated.yaml", "512x1024", "256x512x1024")
+    assert shipped.rules(".", "--since", "HEAD") == []
+    shipped.edit("vllm/disaggregated.yaml", "utilization: 0.9", "utilization: 0.8")
+    assert shipped.rules(".", "--since", "HEAD") == ["changelog-append-only"]
+
+
+def test_show_since_proves_a_refactor_harmless(scripted, cli):
+    scripted.commit()
+    assert "No job uses a file" in cli("show", "--since", "HEAD").stdout
+    scripted.edit(SCRIPT, "more=()", "GRAPHS=$((2 * 64))\nmore=()")
+    scripted.edit(SCRIPT, "size 128", 'size "$GRAPHS"')
+    assert cli("show", "--since", "HEAD").stdout == "Compared 4 points with HEAD: no job changed.\n"
+
+
+def test_show_since_lists_what_a_diff_really_does(scripted, cli):
+    scripted.commit()
+    scripted.edit(
+        SCRIPT, "(--enable-expert-parallel)", "(--enable-expert-parallel); export HF_TOKEN=hf_abcdefgh12345678"
+    )
+    scripted.edit(MASTER, "[4, 16, 64]", "[8, 16, 64]")
+    changes = json.loads(cli("show", "--since", "HEAD", "--format", "json").stdout)["changes"]
+    assert [(one["change"], one["concurrencies"]) for one in changes] == [
+        ("added", [8]),
+        ("changed", [128]),
+        ("removed", [4]),
+    ]
+    assert "server $HF_TOKEN" in changes[1]["settings"]
+    assert "abcdefgh" not in json.dumps(changes) + cli("show", "--since", "HEAD").stdout
+
+
+def test_show_since_covers_recipes_with_and_without_a_row(shipped, cli):
+    shipped.commit()
+    shipped.edit("sglang/overrides.yaml", "max-running-requests: 512", "max-running-requests: 256")
+    shipped.edit("vllm/disaggregated.yaml", "utilization: 0.9", "utilization: 0.8")
+    shown = cli("show", "--since", "HEAD").stdout
+    assert "roles.agg.args.max-running-requests: 512 -> 256" in shown
+    assert "gpu-memory-utilization: 0.9 -> 0.8" in shown
+    assert "max-running" not in cli("show", "dsr1-fp4-b200-dynamo-*", "--since", "HEAD").stdout
+
+
+def test_a_fault_in_a_recipe_that_no_row_runs_is_a_note_until_one_does(shipped):
+    name = "benchmarks/multi_node/srt-slurm-recipes/spare.yaml"
+    shipped.write(name, (shipped.root / "vllm/disaggregated.yaml").read_text().replace("9472", "4096"))
+    assert {one["severity"] for one in shipped.findings()} == {"note"}
+    assert shipped.rules(name) == ["context-length"]
+    shipped.commit()
+    shipped.edit("configs/older-master.yaml", "recipes/vllm/disaggregated.yaml", "recipes/spare.yaml")
+    assert "context-length" in shipped.rules(".", "--since", "HEAD")

@@ -1,0 +1,106 @@
+"""Applies the repairs of a report to the files, leaving every other byte as it is."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from sweepscope.config.files import YAML_SUFFIXES
+from sweepscope.support.errors import InputError
+from sweepscope.support.places import Source
+from validators.checking import Report
+from validators.finding import Repair, Severity
+
+_LINE_END = re.compile("(\r\n|[\r\n\x85\u2028\u2029])")
+
+
+class Outcome(NamedTuple):
+    repair: Repair
+    refusal: str = ""  # empty if it was made
+
+
+def fixed(check: Callable[[], Report]) -> tuple[Report, list[Outcome]]:
+    """Check, repair and check again. A file whose repairs bring a new error is put back."""
+    before = check()
+    by_source: dict[Source, dict[tuple[int, int], Repair]] = defaultdict(dict)
+    for repair in filter(None, (finding.fault.repair for finding in before.findings)):
+        by_source[repair.place.source][repair.place[1:3]] = repair
+    outcomes = [outcome for source, found in by_source.items() for outcome in _vetted(source, list(found.values()))]
+    originals = {}
+    for source in by_source:
+        if repairs := [one.repair for one in outcomes if one.repair.place.source is source and not one.refusal]:
+            originals[source.path] = source.path.read_bytes()
+            _write(source.path, _edited(originals[source.path], repairs))
+    if not originals:
+        return before, outcomes
+    after = check()
+    harmed = {path for path, _, _ in _errors(after) - _errors(before)} & originals.keys()
+    for path in harmed:
+        _write(path, originals[path])
+    reason = "the file also serves a job that would refuse the change"
+    outcomes = [
+        one._replace(refusal=one.refusal or reason) if one.repair.place.source.path in harmed else one
+        for one in outcomes
+    ]
+    return check() if harmed else after, outcomes
+
+
+def _errors(report: Report) -> Counter[tuple[Path, str, str]]:
+    errors = (finding for finding in report.findings if finding.severity is Severity.ERROR)
+    return Counter((error.place.source.path, error.rule, error.fault.topic) for error in errors)
+
+
+def _vetted(source: Source, repairs: list[Repair]) -> Iterator[Outcome]:
+    is_yaml = source.path.name.lower().endswith(YAML_SUFFIXES)
+    shared = list(_shared_stretches(source.text)) if is_yaml else []
+    for repair in repairs:
+        position = repair.place.line - 1, repair.place.column - 1
+        key = re.escape(repair.old.partition(":")[0])
+        if any(start <= position < end for start, end in shared):
+            yield Outcome(repair, "an anchor shares it")
+        elif (
+            is_yaml
+            and ":" not in repair.old
+            and re.search(rf"(?m)^[^#]*?(?<![\w-]){key}:\s*(null|~|false|$)(?!\s+-)", source.text)
+        ):
+            yield Outcome(repair, "another line removes it under its old name")
+        else:
+            yield Outcome(repair)
+
+
+def _shared_stretches(text: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+    """Yield the start and end, as line and column, of each node that an alias uses again."""
+    with suppress(yaml.YAMLError):
+        pending: list[Any] = [yaml.compose(text, yaml.SafeLoader)]
+        seen = set()
+        while pending:
+            node = pending.pop()
+            if node in seen:
+                yield (node.start_mark.line, node.start_mark.column), (node.end_mark.line, node.end_mark.column)
+            elif isinstance(node, yaml.MappingNode):
+                pending += [part for pair in node.value for part in pair]
+            elif isinstance(node, yaml.SequenceNode):
+                pending += node.value
+            seen.add(node)
+
+
+def _edited(content: bytes, repairs: list[Repair]) -> bytes:
+    text = content.decode("utf-8-sig")
+    pieces = _LINE_END.split(text)  # lines, and between them their endings
+    line_end = pieces[1] if len(pieces) > 1 else "\n"
+    for repair in sorted(repairs, key=lambda repair: repair.place[1:3], reverse=True):
+        index, start = 2 * (repair.place.line - 1), repair.place.column - 1
+        line = pieces[index]
+        pieces[index] = line[:start] + repair.new.replace("\n", line_end) + line[start + len(repair.old) :]
+    return content.removesuffix(text.encode()) + "".join(pieces).encode()
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be repaired: {error.strerror}") from None

@@ -1,0 +1,110 @@
+"""Which of a worker's arguments its engine refuses. Several rules share the answer, each for its own kind."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from sweepscope.catalog.flags import Flag, history, version_of
+from sweepscope.catalog.images import Release
+from sweepscope.config.engines import ENGINES
+from sweepscope.config.engines.command_line import Argument, EntryPoint, Refusal, flags_of
+from sweepscope.config.recipe import Worker
+from sweepscope.shell.script import UNKNOWN
+
+REFUSED_AT_START = "The server refuses its command line, after the nodes have been allocated."
+
+
+class Rejection(NamedTuple):
+    argument: Argument
+    entry: EntryPoint
+    refusal: Refusal
+    release: str  # the listed release that refuses it
+    image_release: Release | None  # None where the image does not prove the refusal
+
+    @property
+    def is_proven(self) -> bool:
+        return self.image_release is not None
+
+    @property
+    def flags(self) -> dict[str, Flag]:
+        return flags_of(self.entry, self.release)
+
+    @property
+    def flag(self) -> Flag | None:
+        """Gives the flag, where it is its value that is refused."""
+        found = self.entry.find(self.argument.flag, self.release)
+        return found[1] if found and self.refusal is not Refusal.UNKNOWN_FLAG else None
+
+    @property
+    def subject(self) -> str:
+        title = ENGINES[self.entry.engine].title
+        return f"{title} {self.image_release.number}" if self.image_release else f"{title}, in any known release,"
+
+    @property
+    def is_removal(self) -> bool:
+        had = self.entry.history.releases_with(self.entry.name_of(self.argument.flag))
+        is_gone = bool(had) and self.release not in had and version_of(had[0]) < version_of(self.release)
+        return self.is_proven and self.refusal is Refusal.UNKNOWN_FLAG and is_gone
+
+    @property
+    def shell_slip(self) -> str:
+        """Says how a script's words came out wrong, where the fault is in the shell and not in the flag."""
+        argument, flag = self.argument, self.flag
+        if not argument.key.startswith("-"):
+            return ""
+        if re.search(r"\s", argument.flag):
+            return f"`{argument.flag[:60]}` reaches the server as one word"
+        if self.refusal is Refusal.NO_VALUE or (argument.values == ("",) and flag and flag.takes != "nothing"):
+            return f"`{argument.flag}` gets no value"
+        if self.refusal is Refusal.NOT_JSON:
+            return f"the value of `{argument.flag}` is not JSON once the shell has read it: `{argument.values[0][:80]}`"
+        if any(re.search(r"\w--\w", word) for word in (argument.flag, *argument.values)):
+            return f"`{' '.join((argument.flag, *argument.values))[:80]}` lacks a space before its second flag"
+        if (
+            flag
+            and self.refusal is Refusal.UNWANTED_VALUE
+            and (flag.takes != "nothing" or not argument.values[0].strip())
+        ):
+            word = argument.values[0 if flag.takes == "nothing" else 1]
+            shown = f"the word `{word[:60]}`" if word.strip() else "an empty word"
+            return f"{shown} after `{argument.flag}` belongs to no flag"
+        return ""
+
+
+@lru_cache(maxsize=1)  # The rules ask about one worker in turn.
+def rejections(worker: Worker) -> list[Rejection]:
+    entries, release, found = tuple(worker.entry_points), worker.release, []
+    for argument in worker.arguments if entries else ():
+        if not argument.is_dropped and UNKNOWN not in argument.flag:
+            verdict = _verdict(entries, argument.flag, argument.values, release)
+            found += [Rejection(argument, entries[0], *verdict)] if verdict else []
+    return found
+
+
+@lru_cache(maxsize=16_384)
+def _verdict(
+    entries: tuple[EntryPoint, ...], flag: str, values: tuple[str, ...], release: Release | None
+) -> tuple[Refusal, str, Release | None] | None:
+    def takes(listed: str) -> bool:
+        return any(entry.refusal(flag, values, listed) is None for entry in entries)
+
+    entry = entries[0]
+    possible, every = entry.releases_for(release), entry.history.releases[::-1]
+    if any(map(takes, possible)):
+        return None
+    is_taken_by_some = any(map(takes, every))
+    # Of a build between two releases, it is known only that it lacks what both of them dropped or never had.
+    is_proven = bool(release and possible) and (is_taken_by_some or entry.is_listed(release))
+    if is_taken_by_some and not is_proven:
+        return None
+    knowing = (listed for listed in every if entry.refusal(flag, values, listed) is not Refusal.UNKNOWN_FLAG)
+    judge = possible[0] if is_proven else next(knowing, every[0])
+    refusal = entry.refusal(flag, values, judge)
+    return (refusal, judge, release if is_proven else None) if refusal else None
+
+
+def owners_of(flag: str, entry: EntryPoint) -> list[str]:
+    """Name the other programs that have a flag."""
+    programs = {name: engine.title for name, engine in ENGINES.items() if name != entry.engine}
+    programs[f"dynamo.{entry.engine}"] = "Dynamo's worker"
+    return [title for name, title in programs.items() if (known := history(name)) and flag in known.flags]

@@ -1,0 +1,156 @@
+from collections.abc import Iterator
+
+from sweepscope.catalog.flags import Flag
+from sweepscope.config.engines import ENGINES
+from sweepscope.config.engines.command_line import Argument, EntryPoint, Refusal, value_refusal
+from sweepscope.config.recipe import Worker
+from sweepscope.support.spelling import closest, slip_of
+from validators.context import Context
+from validators.finding import Fault, Severity, also
+from validators.flags import REFUSED_AT_START, Rejection, owners_of, rejections
+from validators.repairs import with_flags, with_name, with_value
+from validators.rule import Example, Rule
+
+RULE = Rule(
+    name="engine-flag",
+    severity=Severity.ERROR,
+    summary="The image's release refuses a flag or its value, or a `false` changes nothing.",
+    details="""
+    The flags of SGLang, vLLM, ATOM and Dynamo's workers are [tables](catalogue.md#engine-flags) made from each
+    release's source. Abbreviations count as the engine counts them, and a Dynamo worker lacks the flags of vLLM's API
+    server. Where the image proves no release, only what no release takes is reported: as a warning if it is
+    near a known flag or belongs to another program, and else as a note. srtctl passes nothing for `false`, so a switch
+    that is on by default stays on; that is a warning.
+    """,
+    example=Example(
+        "sglang/overrides.yaml",
+        bad="        disable-radix-cahce: true",
+        good="        disable-radix-cache: true",
+    ),
+    reads_scripts=True,
+)
+
+_MOST_CHOICES_SHOWN = 12
+_SHAPES = {
+    Refusal.NO_VALUE: ("needs a value", "Give it one."),
+    Refusal.NOT_A_NUMBER: ("takes {kind}, and gets `{value}`", "Correct the value."),
+    Refusal.NOT_JSON: ("takes JSON, and `{value}` is none", "Correct the JSON."),
+}
+
+
+@RULE.on(Worker)
+def check(worker: Worker, context: Context) -> Iterator[Fault]:
+    for rejection in rejections(worker):
+        argument = rejection.argument
+        if rejection.is_removal or rejection.shell_slip or context.is_own_key(argument.key.lstrip("-")):
+            continue
+        if not rejection.is_proven and _is_told_by_schema(rejection, worker):
+            continue
+        fault = _of_value(rejection, rejection.flag) if rejection.flag else _of_name(rejection)
+        fault.topic, fault.related = argument.key, [also(worker.image, "this image") if worker.release else None]
+        if not rejection.is_proven:
+            fault.effect = "Unless this image differs from every release, the server refuses its command line."
+            fault.severity = fault.severity or Severity.WARNING
+        else:
+            fault.severity = None
+        yield fault
+
+
+@RULE.on(Worker)
+def check_spelling_by_srtctl(worker: Worker, context: Context) -> Iterator[Fault]:
+    """Find what is lost on the way from a recipe's `args` to the command line."""
+    for entry in worker.entry_points[:1]:
+        for argument in worker.arguments:
+            if argument.is_dropped:
+                yield from _left_on(argument, entry, worker)
+            elif entry.engine == "vllm" and argument.key.partition(".")[2] != argument.flag.partition(".")[2]:
+                yield Fault(
+                    argument.place,
+                    f"srtctl passes this as `{argument.flag}`, but vLLM needs the underscores after the dot",
+                    "Under srtctl the server refuses the key.",
+                    f"Write `{argument.key.partition('.')[0]}` as one JSON string.",
+                    severity=Severity.WARNING,
+                    topic=argument.key,
+                )
+
+
+def _is_told_by_schema(rejection: Rejection, worker: Worker) -> bool:
+    """Tell whether this is a recipe's slip in one of the arguments that other rules read."""
+    engine, key = worker.engine, rejection.argument.key
+    if engine is None or key.startswith("-"):
+        return False
+    is_size = rejection.refusal is Refusal.NOT_A_NUMBER and rejection.flag and rejection.flag.takes == "int"
+    return key in engine.refused or bool((is_size or rejection.refusal is Refusal.NOT_JSON) and engine.meaning_of(key))
+
+
+def _left_on(argument: Argument, entry: EntryPoint, worker: Worker) -> Iterator[Fault]:
+    releases = entry.releases_for(worker.release) or entry.history.releases[-1:]
+    negation = f"--no-{argument.flag[2:]}"
+    found = [entry.find(argument.flag, release) for release in releases]
+    is_negated = any(other.flag == negation and not other.is_dropped for other in worker.arguments)
+    if all(one and one[1].is_on for one in found) and not is_negated:
+        can_negate = all(entry.find(negation, release) for release in releases)
+        yield Fault(
+            argument.place,
+            f"`{argument.key}: false` passes nothing, and the switch is on by default",
+            "It stays on, so the run measures other settings than the recipe shows.",
+            f"Write `{negation[2:]}: true`." if can_negate else "Remove it: no flag turns it off.",
+            severity=Severity.WARNING,
+            topic=argument.key,
+            repair=with_flags(argument, [(negation, "")]) if can_negate else None,
+        )
+
+
+def _of_name(rejection: Rejection) -> Fault:
+    argument, entry, subject = rejection.argument, rejection.entry, rejection.subject
+    name, fault = entry.name_of(argument.flag), Fault(argument.place, "", REFUSED_AT_START, "")
+    flags = {other: flag for other, flag in rejection.flags.items() if not flag.is_removed}
+    fault.message = f"{subject} has no `{argument.key}`"
+    begun = sorted(other for other in flags if other.startswith(name))
+    if entry.is_dynamo and entry._replace(is_dynamo=False).find(name, rejection.release):
+        fault.message = f"`{argument.key}` belongs to vLLM's API server, and under Dynamo the worker is `dynamo.vllm`"
+        fault.fix = "Remove it, or give Dynamo's own flag for the purpose."
+    elif releases := entry.history.releases_with(name):
+        fault.fix = f"It came with {releases[0]}. Use a later image, or remove it."
+    elif (dashed := name.replace("_", "-")) in flags:
+        fault.fix, fault.repair = f"Write `{dashed}`.", with_name(argument, dashed)
+    elif owners := owners_of(name, entry):
+        own = ENGINES[entry.engine].counterpart(name[2:])
+        fault.fix = f"It is a flag of {' and '.join(owners)}." + (
+            f" Write `{argument.spelt(f'--{own}')}`." if own else ""
+        )
+        fault.severity = Severity.NOTE if ENGINES[entry.engine].adopts_flags else None
+    elif begun:
+        fault.fix = f"As an abbreviation it fits several flags, such as `{argument.spelt(begun[0])}`."
+    elif near := closest(name, flags, cutoff=0.9) or slip_of(name, flags):
+        fault.fix = f"Did you mean `{argument.spelt(near)}`?"
+    else:
+        fault.fix, fault.severity = "Remove it, or name it in the setting `own-keys` if a fork has it.", Severity.NOTE
+    return fault
+
+
+def _of_value(rejection: Rejection, flag: Flag) -> Fault:
+    argument, values = rejection.argument, rejection.argument.values
+    value = next((one for one in values if value_refusal(rejection.entry, flag, one)), "".join(values[-1:]))
+    fault = Fault(argument.place, "", REFUSED_AT_START, "")
+    if rejection.refusal is Refusal.NOT_A_CHOICE:
+        fault.message = f"{rejection.subject} has no `{value}` for `{argument.key}`"
+        instead, near = flag.instead_of_choice.get(value), closest(value, flag.choices, cutoff=0.85)
+        more = ", ..." if len(flag.choices) > _MOST_CHOICES_SHOWN else "."
+        listed = f"It takes {', '.join(flag.choices[:_MOST_CHOICES_SHOWN])}{more}"
+        fault.fix = f"Use {instead}." if instead else f"Did you mean `{near}`?" if near else listed
+        fault.repair = with_value(argument, value, instead) if instead in flag.choices else None
+        fault.severity = None if near else Severity.NOTE
+    elif rejection.refusal is Refusal.UNWANTED_VALUE and flag.takes == "nothing":
+        fault.message = f"`{argument.key}` is a switch, but it is passed the value `{values[0]}`"
+        fault.fix = "Give the flag alone, or leave it out. In a recipe that is a bare `true`; a sweep makes text of it."
+    elif rejection.refusal is Refusal.UNWANTED_VALUE:
+        fault.message, fault.fix = (
+            f"`{argument.key}` takes one value, and gets {len(values)}",
+            "Write it as one string.",
+        )
+    else:
+        problem, fault.fix = _SHAPES[rejection.refusal]
+        kind = "a whole number" if flag.takes == "int" else "a number"
+        fault.message = f"`{argument.key}` {problem.format(kind=kind, value=value[:80])}"
+    return fault

@@ -1,0 +1,118 @@
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sweepscope.catalog import names
+from sweepscope.catalog.models import Model
+from sweepscope.config.master import Row
+from sweepscope.config.recipe import Worker
+from sweepscope.support.places import Located
+from validators.context import Context
+from validators.finding import Fault, Related, Severity, also
+from validators.rule import Example, Rule
+
+RULE = Rule(
+    name="weights-fit",
+    severity=Severity.ERROR,
+    summary="The model's weights alone exceed the memory that a worker may use.",
+    details="""
+    The weights are counted at their smallest: the [catalogue's](catalogue.md#models-and-gpus) parameters at the lowest
+    precision that the row, the checkpoint's name or `quantization` names. The memory is that of the GPUs that hold one
+    copy, times `mem-fraction-static` or `gpu-memory-utilization` where given. Passing does not prove room for a KV
+    cache. Unlisted models and GPUs, and workers that offload weights, are not judged. Where `model.path` is an alias,
+    the cluster decides the checkpoint, so the finding is a note unless 4 bits would not fit either.
+    """,
+    example=Example(
+        "vllm/disaggregated.yaml",
+        bad="      gpu-memory-utilization: 0.2",
+        good="      gpu-memory-utilization: 0.9",
+    ),
+    reads_scripts=True,
+)
+
+_GIB = 2**30
+# With these, not all weights lie on the GPUs, or the model is not the catalogue's.
+_OTHER_WEIGHTS = (
+    "cpu-offload",
+    "offload-group",
+    "offload-backend",
+    "kt-",
+    "hf-overrides",
+    "json-model-override",
+    "dwdp",
+)
+
+
+class _Weights(NamedTuple):
+    model: Model
+    bytes: float
+
+
+@RULE.on(Worker)
+def check_worker(worker: Worker, context: Context) -> Iterator[Fault]:
+    engine, recipe, row = worker.engine, worker.recipe, worker.recipe.row
+    if engine is None or any(key.replace("_", "-").startswith(_OTHER_WEIGHTS) for key in worker.args):
+        return
+    section = recipe.data.section("model")
+    given = [*(_labels_of(row) if row else []), section.word("path"), section.word("precision")]
+    weights = _weights(given, worker.args.word("quantization"), context)
+    label = row.label_of(worker.role) if row else None
+    hardware = (label and label.data.word("hardware")) or worker.settings.word("gpu_type") or recipe.gpu_type
+    if weights:
+        tp, share = engine.size("tp"), engine.memory_share()
+        related = [also(share, "the share"), also(label.tp, "the row") if label else None]
+        gpus = Located(engine.gpus_sharing_weights(), tp.place if tp.stated else worker.place)
+        room = hardware, gpus, share.value if share else 1, related, context
+        is_alias = "/" not in section.word("path", "/")
+        smallest = _weights([*given, "fp4"], "", context)
+        for fault in _too_large(weights, *room):
+            if is_alias and smallest and not any(_too_large(smallest, *room)):
+                fault.effect = f"Unless `{section.word('path')}` is a smaller checkpoint: {fault.effect.lower()}"
+                fault.severity = Severity.NOTE
+            yield fault
+
+
+@RULE.on(Row)
+def check_row(row: Row, context: Context) -> Iterator[Fault]:
+    """Judge a row whose server is not in sight by its labels."""
+    if row.references or (context.scripts and any(one.script for one in context.scripts.handovers(row))):
+        return
+    weights = _weights(_labels_of(row), "", context)
+    for label in row.roles.values() if weights else ():
+        gpus = label.tp.holding(max(label.gpus_per_worker, label.ep.value))
+        if weights and not (row.entry.is_multinode and label.dp_attention.value):  # Its ranks may stand as workers.
+            hardware = label.data.word("hardware") or row.entry.data.word("runner")
+            yield from _too_large(weights, hardware, gpus, 1, [], context)
+
+
+def _labels_of(row: Row) -> list[str]:
+    return [row.entry.data.word(key) for key in ("model", "model-prefix", "precision")]
+
+
+def _weights(labels: list[str], quantization: str, context: Context) -> _Weights | None:
+    model = next(filter(None, map(context.house.models.model, filter(None, labels))), None)
+    if model is None:
+        return None
+    precisions = [found for label in labels if (found := names.known_precision(label))]
+    if quantization:
+        precisions.append(names.known_precision(quantization) or "fp4")
+    elif not precisions and model.published_bits <= 8:
+        precisions.append("fp8")
+    sizes = list(filter(None, map(model.weight_bytes, precisions)))
+    return _Weights(model, min(sizes)) if sizes else None
+
+
+def _too_large(
+    weights: _Weights, hardware: str, gpus: Located[int], share: float, related: list[Related | None], context: Context
+) -> Iterator[Fault]:
+    memory = context.house.hardware.gpu(hardware).memory_gib
+    if memory and weights.bytes > share * gpus.value * memory * _GIB:
+        bits = weights.bytes * 8 / (weights.model.total_b * 1e9)
+        room = f"{f'{share:g} x ' if share != 1 else ''}{gpus.value} x {memory:g} = {share * gpus.value * memory:,.0f}"
+        yield Fault(
+            gpus.place,
+            f"{weights.model.total_b:g}B parameters at {bits:g} bits take {weights.bytes / _GIB:,.0f} GiB, "
+            f"but the worker has {room} GiB",
+            "The server runs out of memory while it loads the model.",
+            "Give the worker more GPUs, or a larger share of their memory.",
+            related,
+        )
