@@ -55,7 +55,7 @@ def disaggregated(name="split", **changes):
         "schema": 2,
         "name": name,
         "model": {"path": "hf:deepseek-ai/DeepSeek-R1-0528", "container": "acme/sglang:1", "precision": "fp8"},
-        "resources": {"gpu_type": "h200", "gpus_per_node": 8},
+        "resources": {"gpu_type": "b200", "gpus_per_node": 8},
         "engine": "sglang",
         "roles": {"prefill": role, "decode": role | {"workers": 2}},
         "benchmark": {"type": "sa-bench", "isl": 8192, "osl": 1024, "concurrencies": [8, 32]},

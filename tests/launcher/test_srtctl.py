@@ -25,7 +25,7 @@ def test_variants_go_one_at_a_time_beside_a_single_node_job(project, cluster):
     # srtctl's file names count whole nodes, 16 and 24 GPUs. The workers use fewer.
     split = [(point.concurrency, point.deployment.gpus) for point in run.points if point.curve.disaggregated]
     assert sorted(split) == [(8, 12), (8, 16), (32, 12), (32, 16)]
-    assert run.points[0].curve.title == "dsr1 8k/1k h200 dynamo-sglang fp8 disagg"
+    assert run.points[0].curve.title == "dsr1 8k/1k b200 dynamo-sglang fp8 disagg"
     assert "workers on ['node1', 'node2', 'node3']" in project.stored(f"sweep_{run.jobs[1].id}.log")
     assert "0.5.18" in project.stored("split_a--logs--fingerprint_prefill_w0.json")
     assert not any("PYTHONPYCACHEPREFIX" in client["environment"] for client in project.clients())
@@ -41,14 +41,14 @@ def test_a_master_row_runs_its_eval(project, cluster):
     prefill = worker | {"additional-settings": ["CONFIG_FILE=recipes/split.yaml", "ODD=a b;c"]}
     row = {"conc-list": [8, 32], "prefill": prefill, "decode": worker | {"num-worker": 2}}
     entry = {"image": "acme/sglang:1", "model": "deepseek-ai/DeepSeek-R1-0528", "model-prefix": "dsr1"}
-    entry |= {"runner": "h200", "precision": "fp8", "framework": "dynamo-sglang", "multinode": True, "disagg": True}
+    entry |= {"runner": "b200", "precision": "fp8", "framework": "dynamo-sglang", "multinode": True, "disagg": True}
     entry |= {
         "kv-p2p-transfer": "nixl",
         "scenarios": {"fixed-seq-len": [{"isl": 8192, "osl": 1024, "search-space": [row]}]},
     }
-    project.write("configs/master.yaml", {"dsr1-fp8-h200-dynamo-sglang": entry})
+    project.write("configs/master.yaml", {"dsr1-fp8-b200-dynamo-sglang": entry})
 
-    with_srtctl(project)("run", "--config-keys", "dsr1-fp8-h200-dynamo-sglang", "--run", "r")
+    with_srtctl(project)("run", "--config-keys", "dsr1-fp8-b200-dynamo-sglang", "--run", "r")
 
     expected = {"IS_MULTINODE": "true", "CONC_LIST": "8 32", "RUN_EVAL": "true", "EVAL_CONC": "32", "ODD": "a b;c"}
     expected |= {"PREFILL_TP": "4", "DECODE_NUM_WORKERS": "2", "DISAGG": "true", "KV_P2P_TRANSFER": "nixl"}
