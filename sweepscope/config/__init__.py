@@ -1,1 +1,1 @@
-"""YAML with source positions: recipes, master configs, engines, topology and the sweep matrix."""
+"""YAML with source positions: recipes, master configs, engines and topology."""

@@ -1,1 +1,1 @@
-"""Results that live elsewhere: `workflow_runs.fetch_workflow_run` and `inferencex.fetch_published`."""
+"""GitHub and InferenceX: fetches their results, and posts comments and sites."""
