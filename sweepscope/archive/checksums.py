@@ -20,8 +20,11 @@ _LINE = re.compile(rb'(.*),"crc":"([0-9a-f]{8})"\}')
 def content_digest(records: Iterable[Point | Eval | JobCount], jobs: Sequence[Job]) -> str:
     """Digests what was measured, whatever files and order it came in."""
     encoder = msgspec.json.Encoder(order="deterministic")
-    lines = sorted(encoder.encode(_without_origin(record)) for record in records)
-    return sha256(b"\n".join([*lines, encoder.encode(jobs)])).hexdigest()
+    return digest_of_lines((encoder.encode(_without_origin(record)) for record in records), jobs)
+
+
+def digest_of_lines(lines: Iterable[bytes], jobs: Sequence[Job]) -> str:
+    return sha256(b"\n".join([*sorted(lines), msgspec.json.encode(jobs)])).hexdigest()
 
 
 def _without_origin(record: Point | Eval | JobCount) -> Point | Eval | JobCount:

@@ -6,22 +6,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
-from msgspec.structs import replace
+import msgspec
 
 from sweepscope.archive import files
-from sweepscope.archive.checksums import content_digest, matches, provenance_checksum
+from sweepscope.archive.checksums import digest_of_lines, matches, provenance_checksum
 from sweepscope.archive.entries import Entry
 from sweepscope.archive.files import EDITED, EVALS_FILE, JOB_COUNTS_FILE, POINTS_FILE, RESTORE, RUN_FILE, DamageError
 from sweepscope.archive.store import Archive, names_in
 from sweepscope.archive.writing import CUT_LINES, RECORDED, mark_of, missing_git_rules
-from sweepscope.records.model import Eval, JobCount, Point
 from sweepscope.records.provenance import Attempt, SourceFile
-from sweepscope.records.runs import Run
 from sweepscope.support.errors import InputError
 from sweepscope.support.secrets import REDACTED
 
 _RECORD_FILES = (RUN_FILE, POINTS_FILE, EVALS_FILE, JOB_COUNTS_FILE)
+_MAPPINGS = ("metrics", "engine_args", "other_scores")
 
 
 class UntidinessError(DamageError):
@@ -97,8 +97,8 @@ class _Verifier:
         self._found.files += len(expected.intersection(present))
         if not attempt.summary.evals and files.content_of(folder / EVALS_FILE).strip():
             self._report(folder / EVALS_FILE, EDITED, line=1)
-        run = self._archive.stored(attempt)
-        if attempt.checksums is None and not _has_its_digest(run, attempt):
+        self._archive.stored(attempt)  # reading finds what the checksums and the records' types can
+        if attempt.checksums is None and not _has_its_digest(folder, attempt):
             self._report(folder / POINTS_FILE, f"it, the evals or the jobs in {RUN_FILE} {EDITED}")
 
     def _original(self, path: Path, attempt: Attempt, source: SourceFile) -> None:
@@ -171,16 +171,32 @@ def _as_it_may_have_come(content: bytes) -> Iterator[bytes]:
         yield from (text.encode(encoding), f"\ufeff{text}".encode(encoding))
 
 
-def _has_its_digest(run: Run, attempt: Attempt) -> bool:
+def _has_its_digest(folder: Path, attempt: Attempt) -> bool:
     """Works out a version 1 digest again. It was taken before `--date` went to the rows of formats that state none."""
     formats = {source.name: source.format for source in attempt.sources}
-    records: list[Point | Eval | JobCount] = [*run.points, *run.evals, *run.job_counts]
-    kinds = [(type(one), formats.get(one.source or "")) if one.date == attempt.date else None for one in records]
+    # Decoded into records, a whole number in a field of floats would be spelt anew.
+    rows = [
+        (name, json.loads(line))
+        for name in (POINTS_FILE, EVALS_FILE, JOB_COUNTS_FILE)
+        if (folder / name).exists()
+        for line in filter(bytes.strip, files.content_of(folder / name).splitlines())
+    ]
+    date = str(attempt.date)
+    kinds = [(name, formats.get(row.get("source"))) if row.get("date") == date else None for name, row in rows]
     candidates = set(filter(None, kinds))
     for count in range(len(candidates) + 1):
         for undated in combinations(candidates, count):
-            pairs = zip(records, kinds, strict=True)
-            as_read = (replace(one, date=None) if kind in undated else one for one, kind in pairs)
-            if content_digest(as_read, attempt.jobs) == attempt.digest:
+            lines = (_as_digested(row, is_dated=kind not in undated) for (_, row), kind in zip(rows, kinds, strict=True))
+            if digest_of_lines(lines, attempt.jobs) == attempt.digest:
                 return True
     return False
+
+
+def _as_digested(row: dict[str, Any], *, is_dated: bool) -> bytes:
+    """Spells a stored line as its digest had it: fields in their order, mappings sorted, and no source."""
+    fields = {
+        name: msgspec.Raw(msgspec.json.encode(value, order="deterministic")) if name in _MAPPINGS else value
+        for name, value in row.items()
+        if name != "source" and (is_dated or name != "date")
+    }
+    return msgspec.json.encode(fields)

@@ -4,7 +4,7 @@ import re
 import string
 from collections.abc import Iterator
 
-from sweepscope.support.secret_names import STEMS, is_secret_name
+from sweepscope.support.secret_names import STEMS, is_secret_name, is_setting
 
 REDACTED = "REDACTED"
 
@@ -13,70 +13,95 @@ Span = tuple[int, int]
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _LONGEST_NAME = 80
 _SHORT = 2**12
-_NAME_ENDS = {stem: re.compile(rf"""{stem}[\w.-]{{0,{_LONGEST_NAME}}}+(?=[\\"':= \t])""") for stem in STEMS}
-_ASSIGNS = re.compile(r"""(?:\\?["'])?[ \t]*(?:=(?!=)|:(?!:)|(?<=["']),(?=\s*\\?["']))[ \t]*""")
+_NAME_ENDS = {stem: re.compile(rf"""{stem}[\w.-]{{0,{_LONGEST_NAME}}}+(?=[\\"':=\s])""") for stem in STEMS}
+_ASSIGNS = re.compile(r"""(?:\\?["']\]?)?[ \t]*(?:=(?!=)>?|:(?!:)|(?<=["']),(?=\s*\\?["']))[ \t]*""")
 _SPACES = re.compile(r"[ \t]+(?:\\\n\s*)?(?![\s-])")
+# Commands that give a name its value after a space.
+_SETTER = re.compile(r"(?:\bENV|\bsetenv|\bconfig(?:ure)? set|\blogin \S+\s)\s*$")
+# Kubernetes and others write a variable as a name and a value.
+_VALUE_MEMBER = re.compile(r"""(?:\\?["'])?,?\s*(?:\\?["'])?value(?:\\?["'])?:[ \t]*""")
+_NAME_MEMBER = re.compile(r"""\bname(?:\\?["'])?:[ \t]*(?:\\?["'])?$""")
+_YAML_PROPERTIES = re.compile(r"(?:(?:&|!!)[\w-]+[ \t]+)*")
 # The last two must not run past the end of a JSON string in which their quote is never closed.
 _QUOTED = re.compile(
     r'\s*(?:"(?P<double>(?:[^"\\]|\\.){0,8192}+)"'
     r'|\\"(?P<escaped>(?:[^"\\]|\\[^"]){0,8192}+)\\"'
-    r"""|'(?P<single>(?:[^'"]|"(?![,\]}])|''|'"'"'){0,8192}+)')""",
+    r"""|\$?'(?P<single>(?:[^'"]|"(?![,\]}])|''|'"'"'){0,8192}+)')""",
     re.DOTALL,
 )
-# A comma, semicolon or ampersand ends a value only where another assignment or a space follows.
+# An escape, or a quote within a word. Neither can be the end of a line or of a JSON string around the value.
+_INNER = r"""\\{1,2} |\\[^nrt"'\s]|\\?["'](?=\w)"""
+# A comma or semicolon ends a value only where another assignment or a space follows.
 _BARE = re.compile(
-    r"""\\?["']?(?P<bare>(?:(?i:bearer|basic|token) )?(?:[^\s"'\\,;&]|[,;&](?![\w-]+=|[\s&"']|$)|\\[^nrt"'\s])++)"""
+    r"""(?:\\?["'])?(?P<bare>(?:(?i:bearer|basic|token) )?"""
+    rf"""(?:[^\s"'\\,;&]|(?:&|[,;](?![\w-]+=))(?![\s&"']|$)|{_INNER})++)"""
 )
-_REST_OF_LINE = re.compile(r"""(?P<bare>(?:(?! #)[^\r\n"\\])++)""")
+_REST_OF_LINE = re.compile(rf"""(?P<bare>(?:(?! #)[^\r\n"\\]|{_INNER})++)""")
+_REST_OF_HEADER = re.compile(r"""(?P<bare>(?:(?! [#-])[^\r\n"'\\])++)""")
 _QUERY_VALUE = re.compile(r"""(?P<bare>[^\s"'\\&#]+)""")
 _BLOCK_START = re.compile(r"(?:[|>][+\d-]{0,2})?[ \t]*(?=\r?\n)")
 _BLOCK_LINE = re.compile(r"(?:[ \t]*\r?\n)+(?P<indent>[ \t]*)(?P<dash>- )?(?P<text>[^\r\n]+)")
+_YAML_KEY = re.compile(r"""[#{\["']|.*?:(?:\s|$)""")
 _NEXT_ITEM = re.compile(r"""\s*,\s*(?=\\?["'](?!-))""")
+_NEXT_IN_LIST = re.compile(r"(?<!\])\s*,\s*")
 _NEXT_WORD = re.compile(r"[ \t]+(?![\s|&;<>#\\-]|\d>)")
 _NO_SECRET = re.compile(
     rf"(?:(?:bearer|basic|token) )?(?:none|null|true|false|yes|no|on|off|empty|{REDACTED}|\*+|\d{{1,3}}|\d+\.\d+|\s*"
-    r"|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$\d|%s)|\$[{(].*|\{.*|<.*>|\[[A-Z]*\]|,\s.*|[\s,:{}\[\]]+)",
+    r"|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$\d|%s|\{(?:[a-z_]*|[A-Z_]*)(?:\W.*)?)"
+    r"|\\*\$[{(].*|<.*>|\[[A-Z]*\]|,\s.*|[\s,:{}\[\]]+)",
     re.IGNORECASE | re.DOTALL,
 )
 _SCHEME = re.compile(r"(?:bearer|basic|token) ", re.IGNORECASE)
 _KEY_LINE = r"[A-Za-z0-9+/=]{16,}"
-_BEGIN_KEY = r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
+_BEGIN_KEY = r"----[- ]BEGIN [A-Z\d ]*PRIVATE KEY[A-Z ]*-{4,5}"
 _NOT_A_DIGEST = "@(?!sha256:)"
+_SLASHES = r":\\?/\\?/(?!git@)"
+_USER = r"""[^\s/"'\\:\[]{0,200}+:"""
+_PASSWORD = r"""(?:(?!://)[^\s"'\\]|'(?=\w)|\\/){0,2000}"""
+_AT_HOST = r"@(?=[\w.-]+\.[A-Za-z]{2,}\b|[\w.-]+:\d+\b)(?!sha256:)"
+_WORD = r"""(?:\\?["'])?([^\s"'\\-][^\s"'\\]*)"""
+_USER_FLAG = r"""(?<![\w-])(?:-[uU](?:[ =]|",\s*)?|--(?:proxy-)?user(?:[ =]|",\s*))"""
 
 # The patterns are tried only on text that holds one of their lower-case hints. Group 1 is the secret.
 _PATTERNS = {
     ("hf_",): [r"\b(hf_[A-Za-z0-9]{20,})"],
     ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"): [r"\b(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,})"],
     ("sk-", "nvapi-", "glpat-", "xox"): [r"(?<![\w-])((?:sk|nvapi|glpat|xox[abprs])-[\w-]{20,})"],
-    ("akia", "aiza"): [r"\b(AKIA[A-Z0-9]{16}\b|AIza[\w-]{35})"],
+    ("akia", "asia", "aiza"): [r"\b(A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35})"],
     ("eyj",): [r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]+)"],
     ("bearer ",): [r"Bearer ([\w.~+/=-]{8,})"],
     ("private key",): [
-        rf"(?s)({_BEGIN_KEY}(?:(?!-----BEGIN).){{0,16384}}?-----END [A-Z ]+-----)",
+        rf"(?s)({_BEGIN_KEY}(?:(?!----[- ]BEGIN).){{0,16384}}?----[- ]END [A-Z\d ]+-{{4,5}})",
         # A log may hold only its start, or only its end.
         rf"{_BEGIN_KEY}((?:(?:\s|\\n)++{_KEY_LINE})+)",
         rf"(?m)^((?:[ \t]*+{_KEY_LINE}\r?\n){{1,100}}+(?:[ \t]*+[\w+/=]+\r?\n)?)[ \t]*-----END [A-Z ]*PRIVATE KEY",
     ],
     ("@",): [
         # A token alone, which ssh's user is not.
-        rf"""://(?<!ssh://)(?!git@)([^\s/"'\\?#:]+){_NOT_A_DIGEST}""",
-        # A password, with or without a user. A port is none.
-        rf"""://(?![\w.-]+:\d+[?#,])([^\s/"'\\:@]*:[^\s/"'\\]+){_NOT_A_DIGEST}""",
-        # A password with a slash in it.
-        r"://(?!(?:[\w-]+\.[\w.-]+|localhost):\d+[/?#,])"
-        rf"""([^\s/"'\\:@\[]*:(?:(?!://)[^\s"'\\@]){{1,200}}){_NOT_A_DIGEST}""",
+        rf"""{_SLASHES}(?<!ssh://)([^\s/"'\\?#:]+){_NOT_A_DIGEST}""",
+        # A password, with or without a user. It may hold any mark, so it reaches to the last @ that a host follows.
+        rf"{_SLASHES}({_USER}(?!\d+(?:/[^\s@]*)?[?#,]){_PASSWORD}){_AT_HOST}",
+        # The same before a host without a domain. A port is no password.
+        rf"{_SLASHES}({_USER}(?!\d+[/?#,\\]){_PASSWORD}?){_NOT_A_DIGEST}(?![^\s/@]*@)",
         # No scheme, as in an image's name.
         rf"""(?<![^\s"'=])(?!mailto:)([\w.-]{{1,64}}:[^\s/"'\\@:]{{1,200}}){_NOT_A_DIGEST}[\w-]+[.:/#]""",
     ],
-    ("sig=", "signature=", "key=", "keyid="): [
-        r"""(?i)(?:[?&]|&amp;|\\u0026)(?:sig|[\w-]{0,40}signature|key|awsaccesskeyid)=([^\s"'\\&#]+)"""
+    ("%a%f%f", "%3a%2f%2f"): [r"(?i)%3A%2F%2F((?:(?!%2F)[\w.~%-]){1,400})%40"],  # a URL within a URL
+    ("sig=", "signature=", "key=", "keyid=", "hmac=", "pass=", "pwd="): [
+        r"""(?i)(?:[?&]|&amp;|\\u0026|=(?=sig=))(?:sig|[\w-]{0,40}signature|key|awsaccesskeyid|hmac|pass|pwd)="""
+        r"""([^\s"'\\&#]+)"""
     ],
     ("hooks.slack.com", "/api/webhooks/"): [r"(?:hooks\.slack\.com/services|/api/webhooks)/([\w/-]{16,})"],
     # Commands that take a password under a flag of no telling name. `docker run -u 1000:1000` has none.
-    ("-u ", '-u"', "-user"): [
-        r"""(?<![\w-])(?:-[uU]|--(?:proxy-)?user)(?:[ =]|",\s*)\\?["']?[\w.@-]+:(?!\d+\b|root\b|//)([^\s"'\\]+)"""
+    (" -u", '"-u', "-u ", "-user"): [
+        rf"""{_USER_FLAG}(?:\\?["'])?[\w.@$-]*(?<!\.py):(?!\d+\b|root\b|//)([^\s"'\\]+)""",
+        rf"""{_USER_FLAG}\\?["'][\w.@$-]*:(?!\d+\b|root\b|//)([^\n"'\\]+)""",
+        rf"""{_USER_FLAG}(?:\\?["'])?([\w-]{{8,}}):(?![^\s"'\\])""",  # a token in the user's place
     ],
-    (" login ", "sshpass "): [r"""(?:\blogin|sshpass)(?: [^\s|;&]+){0,6}? -p ?\\?["']?([^\s"'\\-][^\s"'\\]*)"""],
+    (" login ", "sshpass ", "mysql"): [rf"(?:\blogin|sshpass|\bmysql\w*)(?: [^\s|;&]+){{0,8}}? -p ?{_WORD}"],
+    ("redis-cli ",): [rf"redis-cli(?: [^\s|;&]+){{0,8}}? -a {_WORD}"],
+    ("wandb login ",): [r"wandb login(?: --\S+)* ([\w-]{16,})"],
+    ("--password-stdin",): [rf"\becho(?: -n)? {_WORD}[^\n|]{{0,4}}\|[^\n|]{{0,200}}--password-stdin"],
 }
 _FORMS = {hints: list(map(re.compile, patterns)) for hints, patterns in _PATTERNS.items()}
 
@@ -98,8 +123,9 @@ def may_hold_secrets(text: str) -> bool:
 
 
 def is_no_secret(name: str, value: str) -> bool:
-    """Tells whether a value is a switch, a placeholder, a reference to a variable or a number of tokens."""
-    return bool(_NO_SECRET.fullmatch(value)) or (value.isdigit() and len(value) < 8 and "token" in name.lower())
+    """Tells whether a value is a switch, a placeholder, a reference to a variable or a plain setting."""
+    is_count = value.isdigit() and len(value) < 8 and "token" in name.lower()
+    return is_count or bool(_NO_SECRET.fullmatch(value)) or is_setting(name, value)
 
 
 def _gist(text: str) -> str:
@@ -133,10 +159,16 @@ def _secret_names(text: str, gist: str) -> Iterator[Span]:
 def _values_after(text: str, start: int, end: int) -> Iterator[Span]:
     """Finds the value or values that follow the secret's name at `start:end`."""
     name, before = text[start:end], text[max(start - _LONGEST_NAME, 0) : start]
-    is_flag = name.startswith("--")
-    if not (assigns := _ASSIGNS.match(text, end) or (_SPACES.match(text, end) if is_flag else None)):
+    if _NAME_MEMBER.search(before) and (member := _VALUE_MEMBER.match(text, end)):
+        yield from _value(text, member.end(), _REST_OF_LINE)
         return
-    position, sign = assigns.end(), assigns[0].strip("\\\"' \t")
+    is_flag = name.startswith("-")
+    takes_word = is_flag or _SETTER.search(before)
+    if not (assigns := _ASSIGNS.match(text, end) or (_SPACES.match(text, end) if takes_word else None)):
+        return
+    position, sign = assigns.end(), assigns[0].strip("\\\"'] \t")
+    if sign == ":" and (properties := _YAML_PROPERTIES.match(text, position)):
+        position = properties.end()
     indent = before.rpartition("\n")[2].rstrip("\"'")
     is_prose = name == "token" and assigns[0].startswith(":") and re.search(r"[A-Za-z] $", before)
     if is_prose or (sign == "," and not is_flag and not before.rstrip("\\\"' \n").endswith(("[", "("))):
@@ -149,11 +181,13 @@ def _values_after(text: str, start: int, end: int) -> Iterator[Span]:
     elif sign == ":" and (block := _BLOCK_START.match(text, position)):
         yield from _block(text, block.end(), len(indent), is_scalar=bool(block[0].strip()))
     elif text.startswith("[", position):
-        yield from _values(text, position + 1, _NEXT_ITEM)
+        yield from _values(text, position + 1, _NEXT_IN_LIST)
     elif is_flag and name.endswith(("api-key", "api-keys", "api_key")):
         yield from _values(text, position, _NEXT_ITEM if sign == "," else _NEXT_WORD)  # vLLM takes several
-    elif sign == ":" and (not indent.strip(" \t-") or name.lower().endswith("cookie")):
+    elif sign == ":" and not indent.strip(" \t-"):
         yield from _value(text, position, _REST_OF_LINE)
+    elif sign == ":" and name.lower().endswith(("cookie", "authorization")):
+        yield from _value(text, position, _REST_OF_HEADER)
     else:
         yield from _value(text, position, _BARE)
 
@@ -183,12 +217,13 @@ def _values(text: str, position: int, separator: re.Pattern[str]) -> Iterator[Sp
 
 
 def _block(text: str, position: int, indent: int, *, is_scalar: bool) -> Iterator[Span]:
-    """Finds the lines of a YAML block scalar, or the items of a list, under a key at that indentation."""
+    """Finds the lines of a YAML scalar, or the items of a list, under a key at that indentation."""
     is_list = False
     while line := _BLOCK_LINE.match(text, position):
         depth = len(line["indent"])
         is_item = not is_scalar and depth >= indent and bool(line["dash"])
-        if not is_item and not (depth > indent and (is_scalar or is_list)):
+        is_text = is_scalar or is_list or not _YAML_KEY.match(line["text"])
+        if not is_item and not (depth > indent and is_text):
             return
         if not _BLOCK_START.match(text, line.start("text")):
             yield line.span("text")

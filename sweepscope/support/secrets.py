@@ -82,7 +82,7 @@ def _redact(name: str, value: Any, secrets: set[str]) -> Any:
     if isinstance(value, dict):
         return {key: _redact(name, item, secrets) for key, item in value.items()}
     if not isinstance(value, str | int) or is_no_secret(name, str(value)):
-        return value
+        return _scrub_value(value, secrets)
     _remember(str(value), secrets)
     return REDACTED
 

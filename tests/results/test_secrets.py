@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 import yaml
@@ -35,6 +36,20 @@ LEAKS = [
     "--export=ALL,HF_TOKEN=FAKE,A=1",
     "${HF_TOKEN:-FAKE}",
     'curl -H "Authorization: Basic FAKE" -H "Cookie: a=FAKE; b=FAKE"',
+    "DB_PW=FAKE REGISTRY_CREDS=FAKE api.key=FAKE",
+    "TOKEN_FOR_CI=aFAKE12345b NPM_TOKEN_PUBLISH=FAKE_for_npm Server=x;Pwd=FAKEaaaa12; --key FAKE123456",
+    "ACME_TOKEN_SOURCE=https://bob:FAKE@host.invalid",
+    "https://bob@corp.invalid:a/FAKE@host.invalid https://first.last:12/FAKE@host.invalid https://FAKE:@host.invalid",
+    "https://bob:a/FAKE@FAKE@host.invalid https://bob:it'sFAKE@cache/0",
+    "https://host.invalid/r?pwd=FAKE&next=https%3A%2F%2Fbob%3AFAKE%40host.invalid",
+    "curl -ubob:FAKE -u 'bob:a FAKE' -u FAKEaaaaaaaa: -H 'Authorization: ApiKey FAKE' --oauth2-bearer FAKE",
+    "mysql -u root -pFAKE; redis-cli -a FAKE; wandb login FAKEaaaaaaaaaaaaaaaa; tool -token FAKE",
+    "echo FAKE | docker login -u bob --password-stdin",
+    "aws configure set aws_secret_access_key FAKE; setenv HF_TOKEN FAKE; machine a login bob password FAKE",
+    'os.environ["HF_TOKEN"] = "FAKE"',
+    "HF_TOKEN=$'a\\nFAKE' A_PASSWORD=a&FAKE=3 B_PASSWORD=a\"FAKE C_PASSWORD=a\\ FAKE D_PASSWORD={aFAKE1",
+    "api-key: [FAKE1, FAKE2]",
+    "EMPTY_PASSWORD=\nHF_TOKEN=FAKE",
     "glpat-FAKEaaaaaaaaaaaaaaaaaaaa eyJFAKEaaaaaaaa.aaaaaaaaFAKE.FAKE",
 ]
 INNOCENT = [
@@ -45,6 +60,9 @@ INNOCENT = [
     "time_to_first_token: 12.5 and an unexpected token: comma",
     "docker://nvcr.io:443/a/b@sha256:abc a/b:1@sha256:abc ssh://git@host.invalid/x http://localhost:8000/v1/a@b",
     "docker run -u 1000:1000 x; python -u bench.py; set -u; mail bob@host.invalid",
+    "MODEL_KEY=dsr1-fp8-h200 S3_KEY=models/a.bin COMPILE_PASS=rms_quant ACME_TOKEN_POLICY=round_robin --key dsr1-fp8",
+    "PASS: gsm8k exact_match is 0.95\nPWD=/home/Benchmarks2026 --speculative-token-map Llama3FreqTable.pt",
+    "http://node1:8000/models/a@main http://node1:8000/x?to=bob@host.invalid python -u bench.py:main",
 ]
 
 
@@ -67,6 +85,19 @@ def test_yaml_stays_yaml_without_its_secrets(style):
     text = yaml.dump({"env": secrets | {"api-key": ["FAKE1", "FAKE2"], "tp": "8"}}, default_style=style)
     assert "FAKE" not in scrub_text(text)
     assert yaml.safe_load(scrub_text(text))["env"]["tp"] == "8"
+
+
+def test_yaml_keeps_its_anchors_and_loses_values_on_lines_of_their_own():
+    text = "a_password: &word FAKE\ncopy: *word\nHF_TOKEN:\n  FAKE\nenv:\n- name: HF_TOKEN\n  value: FAKE\nauth:\n  mode: a\n"
+    assert "FAKE" not in scrub_text(text)
+    assert yaml.safe_load(scrub_text(text))["auth"] == {"mode": "a"}
+
+
+def test_scrubbing_its_text_never_breaks_json():
+    dice, words = random.Random(0), ["password", "--api-key", "Authorization", "-u ", "name: ", "://", "@h.invalid", "a1"]
+    for _ in range(3000):
+        log = "".join(dice.choices([*words, *"=: \n\t\"'\\[],|&{}$é/"], k=dice.randint(1, 7)))
+        assert json.loads(scrub_text(json.dumps({"log": log, "next": 1})))["next"] == 1
 
 
 def test_json_names_its_secrets_in_several_ways():
