@@ -3,13 +3,14 @@
 import json
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from sweepscope.archive.entries import Entry
 from sweepscope.records.model import Eval, JobCount, Point
 from sweepscope.records.provenance import Job
 
@@ -58,6 +59,24 @@ def checked_lines(records: Iterable[Point | Eval | JobCount]) -> bytes:
     encoder = msgspec.json.Encoder()
     bodies = (encoder.encode(_as_stored(record))[:-1] for record in records)
     return b"".join(b'%b,"crc":"%08x"}\n' % (body, zlib.crc32(body)) for body in bodies)
+
+
+def checked_entry(entry: Entry) -> bytes:
+    """Encodes a line of the ledger, with a `crc` of what it says."""
+    body = msgspec.json.encode(entry)
+    return b'%b,"crc":"%b"}\n' % (body[:-1], _entry_crc(json.loads(body)).encode())
+
+
+def edited_entries(ledger: bytes) -> Iterator[int]:
+    """Numbers the ledger's lines that no longer say what they were written with. Version 1 kept no `crc`."""
+    for number, line in enumerate(ledger.splitlines(), 1):
+        stated = json.loads(line) if b'"crc"' in line else {}
+        if stated.pop("crc", None) not in (None, _entry_crc(stated)):
+            yield number
+
+
+def _entry_crc(stated: dict[str, Any]) -> str:
+    return f"{zlib.crc32(json.dumps(stated, sort_keys=True).encode()):08x}"
 
 
 def first_edited_line(content: bytes) -> int | None:

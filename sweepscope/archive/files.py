@@ -1,5 +1,6 @@
 """Reads the archive's files, and says where one is damaged and how to repair it."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -20,6 +21,7 @@ from sweepscope.support.errors import InputError
 T = TypeVar("T")
 
 RUN_FILE, POINTS_FILE, EVALS_FILE, JOB_COUNTS_FILE = "run.json", "points.jsonl", "evals.jsonl", "job-counts.jsonl"
+RECORDED = "recorded"
 RESTORE = "restore it from git"
 EDITED = "changed since it was archived"
 _VERSION = re.compile(rb'"format_version":\s*(\d{1,9})')
@@ -39,6 +41,11 @@ class DamageError(InputError):
 def read_ledger(path: Path) -> tuple[Ledger, DamageError | None]:
     """Reads the ledger, and reports a last line that is cut short, which it passes over."""
     return _ledger(path, _stamp(path)) if path.exists() else (Ledger([]), None)
+
+
+def recorded_marks(root: Path) -> frozenset[str]:
+    """Names the empty files that vouch for the ledger's lines."""
+    return _marks(root / RECORDED, _stamp(root / RECORDED))
 
 
 def read_entries(path: Path) -> list[Entry]:
@@ -99,12 +106,24 @@ def content_of(path: Path) -> bytes:
         raise DamageError(path, "missing" if isinstance(error, FileNotFoundError) else str(error.strerror)) from None
 
 
+def names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208 - thousands of runs are listed, and only the names are needed
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
 def _stamp(path: Path) -> tuple[int, int, int] | None:
     try:
         status = path.stat()
     except OSError:
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+@lru_cache(maxsize=4)
+def _marks(folder: Path, _: object) -> frozenset[str]:
+    return frozenset(name for name in names_in(folder) if not name.startswith("."))
 
 
 @lru_cache(maxsize=4)

@@ -10,6 +10,7 @@ from sweepscope.archive.entries import Entry
 from sweepscope.archive.ledger import Ledger, Publication, current_of
 from sweepscope.archive.store import Archive
 from sweepscope.records.model import Curve, Eval, JobCount, Point
+from sweepscope.records.pairing import misfit
 from sweepscope.records.runs import merged_points
 from sweepscope.records.series import Series
 
@@ -74,8 +75,12 @@ class Official:
         ]
 
     def _series(self, chain: Sequence[Publication]) -> Series:
-        edition, entry = chain[-1].edition, chain[-1].entry
-        return Series(edition.curve, entry.run, True, edition.date, merged_points([self._points(p) for p in chain]))
+        newest, parts = chain[0], [self._points(chain[0])]
+        for extension in chain[1:]:
+            # A backfill, an undo or a merge may have put a curve of another workload under it.
+            if not misfit(points := self._points(extension), (point for part in parts for point in part)):
+                newest, parts = extension, [*parts, points]
+        return Series(newest.edition.curve, newest.entry.run, True, newest.edition.date, merged_points(parts))
 
     def _points(self, publication: Publication) -> list[Point]:
         edition, entry = publication.edition, publication.entry

@@ -10,7 +10,7 @@ from sweepscope.archive.official import Official
 from sweepscope.archive.reviews import review
 from sweepscope.archive.store import Archive, combine
 from sweepscope.archive.writing import transaction
-from sweepscope.records.pairing import workload_conflicts
+from sweepscope.records.pairing import misfit, workload_conflicts
 from sweepscope.records.runs import Run
 from sweepscope.records.series import newest_series
 from sweepscope.review.audit.outcome import Expectations
@@ -75,16 +75,14 @@ def refuse_other_workload(archive: Archive, run: Run, date: Date | None) -> None
     official = Official(Archive(archive.root))
     for series in newest_series(run):
         for extended in official.series([series.curve], date):
-            workloads = {point.workload: point for point in extended.representatives if point.run != run.id}
-            for point in series.representatives:
-                conflicts = [(other, workload_conflicts(point, other)) for other in workloads.values()]
-                if conflicts and all(names for _, names in conflicts):
-                    other, (name, *_) = conflicts[0]
-                    raise RefusedError(
-                        f"it is append-only, but its {name.replace('_', ' ')} is {getattr(point.workload, name)} where "
-                        f"the official {series.curve.title} has {getattr(other.workload, name)}. Measure it with the "
-                        "same workload, or import it without --append-only to replace the curve"
-                    )
+            if found := misfit(series.points, (point for point in extended.points if point.run != run.id)):
+                point, other = found
+                name = workload_conflicts(point, other)[0]
+                raise RefusedError(
+                    f"it is append-only, but its {name.replace('_', ' ')} is {getattr(point.workload, name)} where "
+                    f"the official {series.curve.title} has {getattr(other.workload, name)}. Measure it with the "
+                    "same workload, or import it without --append-only to replace the curve"
+                )
 
 
 def publication_warnings(ledger: Ledger, entries: Sequence[Entry]) -> Iterator[str]:

@@ -4,11 +4,10 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from sweepscope.archive import files
-from sweepscope.archive.checksums import checked_lines, checksum
+from sweepscope.archive.checksums import checked_entry, checked_lines, checksum
 from sweepscope.archive.files import EVALS_FILE, JOB_COUNTS_FILE, POINTS_FILE, RUN_FILE
 from sweepscope.archive.scrubbing import R, packed, scrubbed, unpacked_blocks
 from sweepscope.archive.store import Archive
@@ -72,7 +71,7 @@ class _Redactor:
     def ledger(self) -> None:
         entries = files.read_entries(self._archive.ledger_path)
         if (clean := [replace(self._record(entry), run=entry.run) for entry in entries]) != entries:
-            self._replace(self._archive.ledger_path, msgspec.json.Encoder().encode_lines(clean))
+            self._replace(self._archive.ledger_path, b"".join(map(checked_entry, clean)))
 
     def _record(self, record: R) -> R:
         return scrubbed(record, self._secrets)

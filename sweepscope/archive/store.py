@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from sweepscope.archive import files
 from sweepscope.archive.entries import Entry
-from sweepscope.archive.files import POINTS_FILE, RESTORE, RUN_FILE, DamageError
+from sweepscope.archive.files import POINTS_FILE, RESTORE, RUN_FILE, DamageError, names_in
 from sweepscope.archive.ledger import Ledger
 from sweepscope.archive.settings import Settings
 from sweepscope.catalog.hardware import HardwareTable, hardware_table
@@ -74,9 +74,13 @@ class Archive:
         return Catalog(self.hardware(), model_table(self.root / "models.toml"))
 
     def ledger(self) -> Ledger:
+        # A writer adds its marks last, so they are counted first.
+        recorded = len(files.recorded_marks(self.root)) if self._on_damage else 0
         ledger, cut_line = files.read_ledger(self.ledger_path)
         if cut_line:
             self._report(cut_line)
+        elif recorded > len(ledger.entries):
+            self._report(DamageError(self.ledger_path, "it has lost lines", "`sweepscope archive verify` names them"))
         return ledger
 
     def run_ids(self) -> list[str]:
@@ -209,10 +213,3 @@ def combine(run_id: str, attempts: Sequence[Run]) -> Run:
         next((one.job_counts for one in reversed(attempts) if one.job_counts), ()),
         [attempt for one in attempts for attempt in one.attempts],
     )
-
-
-def names_in(folder: Path) -> list[str]:
-    try:
-        return os.listdir(folder)  # noqa: PTH208 - thousands of runs are listed, and only the names are needed
-    except (FileNotFoundError, NotADirectoryError):
-        return []

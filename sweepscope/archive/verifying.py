@@ -11,11 +11,21 @@ from typing import Any
 import msgspec
 
 from sweepscope.archive import files
-from sweepscope.archive.checksums import digest_of_lines, matches, provenance_checksum
+from sweepscope.archive.checksums import digest_of_lines, edited_entries, matches, provenance_checksum
 from sweepscope.archive.entries import Entry
-from sweepscope.archive.files import EDITED, EVALS_FILE, JOB_COUNTS_FILE, POINTS_FILE, RESTORE, RUN_FILE, DamageError
-from sweepscope.archive.store import Archive, names_in
-from sweepscope.archive.writing import CUT_LINES, RECORDED, mark_of, missing_git_rules
+from sweepscope.archive.files import (
+    EDITED,
+    EVALS_FILE,
+    JOB_COUNTS_FILE,
+    POINTS_FILE,
+    RECORDED,
+    RESTORE,
+    RUN_FILE,
+    DamageError,
+    names_in,
+)
+from sweepscope.archive.store import Archive
+from sweepscope.archive.writing import CUT_LINES, mark_of, missing_git_rules
 from sweepscope.records.provenance import Attempt, SourceFile
 from sweepscope.support.errors import InputError
 from sweepscope.support.secrets import REDACTED
@@ -124,8 +134,10 @@ class _Verifier:
         if (archive.root / CUT_LINES).exists():
             repair = "repeat the command that wrote it or restore the line from git, then delete this file"
             self._report(archive.root / CUT_LINES, "it holds the remains of a ledger line that was cut short", repair)
-        marks = {name for name in names_in(archive.root / RECORDED) if not name.startswith(".")}
-        lost = sorted(marks - set(map(mark_of, ledger.entries)))
+        for line in edited_entries(files.split_cut_line(files.content_of(path))[0] if path.exists() else b""):
+            self._report(path, "changed since it was recorded", line=line)
+        self._leftovers(sorted(archive.root.glob(f"{path.name}.*")))
+        lost = sorted(files.recorded_marks(archive.root) - set(map(mark_of, ledger.entries)))
         for mark in lost[:-1] if cut_line else lost:  # the cut line is reported already
             repair = f"{RESTORE}; or, to do without it, delete {RECORDED}/{mark}"
             self._report(path, f"it has lost the line {mark}", repair)
@@ -186,7 +198,9 @@ def _has_its_digest(folder: Path, attempt: Attempt) -> bool:
     candidates = set(filter(None, kinds))
     for count in range(len(candidates) + 1):
         for undated in combinations(candidates, count):
-            lines = (_as_digested(row, is_dated=kind not in undated) for (_, row), kind in zip(rows, kinds, strict=True))
+            lines = (
+                _as_digested(row, is_dated=kind not in undated) for (_, row), kind in zip(rows, kinds, strict=True)
+            )
             if digest_of_lines(lines, attempt.jobs) == attempt.digest:
                 return True
     return False

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -13,19 +14,29 @@ import msgspec
 from filelock import FileLock
 from msgspec.structs import replace
 
-from sweepscope.archive.checksums import checked_lines, checksum, provenance_checksum
+from sweepscope.archive.checksums import checked_entry, checked_lines, checksum, provenance_checksum
 from sweepscope.archive.entries import Entry
-from sweepscope.archive.files import EVALS_FILE, JOB_COUNTS_FILE, POINTS_FILE, RUN_FILE, content_of, split_cut_line
+from sweepscope.archive.files import (
+    EVALS_FILE,
+    JOB_COUNTS_FILE,
+    POINTS_FILE,
+    RECORDED,
+    RUN_FILE,
+    content_of,
+    names_in,
+    split_cut_line,
+)
 from sweepscope.archive.scrubbing import Packed, scrubbed, scrubbed_points
-from sweepscope.archive.store import Archive, names_in
+from sweepscope.archive.store import Archive
 from sweepscope.records.provenance import FORMAT_VERSION, Attempt, SourceFile
 from sweepscope.records.runs import Run
 from sweepscope.support.errors import InputError
 from sweepscope.support.secrets import scrub_text
 
 # Two branches that each promote a run must merge, and line-ending conversion must not touch the originals.
-GIT_RULES = ("ledger.jsonl merge=union", "runs/** -text")
-SCRATCH, RECORDED, CUT_LINES = ".scratch", "recorded", "ledger.cut"
+_GIT_RULES = {"ledger.jsonl merge=union": "ledger.jsonl", "runs/** -text": "runs/id/1/run.json"}  # each with a file
+SCRATCH, CUT_LINES = ".scratch", "ledger.cut"
+_ATTRIBUTE = re.compile(r"\w+")
 _UNSAFE_IN_NAME = re.compile(r"[^A-Za-z0-9._+=-]|^\.")
 _LONGEST_NAME = 120
 
@@ -95,7 +106,7 @@ class Transaction:
         whole, remains = split_cut_line(content_of(path) if path.exists() else b"")
         if remains:
             self._append(root / CUT_LINES, remains + b"\n")
-        self.replace_file(path, _ended(whole) + msgspec.json.Encoder().encode_lines(self._entries))
+        self.replace_file(path, _ended(whole) + b"".join(map(checked_entry, self._entries)))
         (root / RECORDED).mkdir(exist_ok=True)
         for entry in self._entries:
             (root / RECORDED / mark_of(entry)).touch()
@@ -136,10 +147,21 @@ def transaction(archive: Archive) -> Iterator[Transaction]:
 
 
 def missing_git_rules(archive: Archive) -> list[str]:
+    """Lists the rules that .gitattributes lacks, or overrules in a later line."""
     path = archive.root / ".gitattributes"
     lines = content_of(path).decode(errors="replace").splitlines() if path.exists() else []
-    present = {" ".join(line.split()) for line in lines}
-    return [rule for rule in GIT_RULES if rule not in present]
+
+    def holds(wanted: str, file: str) -> bool:
+        applied = [
+            state
+            for pattern, *states in filter(None, map(str.split, lines))
+            if fnmatchcase(file, pattern.lstrip("/"))
+            for state in states
+            if state == "binary" or _ATTRIBUTE.findall(state)[:1] == _ATTRIBUTE.findall(wanted)[:1]
+        ]
+        return applied[-1:] == [wanted]
+
+    return [rule for rule, file in _GIT_RULES.items() if not holds(rule.split()[1], file)]
 
 
 def mark_of(entry: Entry) -> str:

@@ -21,7 +21,7 @@ from sweepscope.ingest.normalise import MissingFactsError
 from sweepscope.ingest.parsed import ParsedResults
 from sweepscope.ingest.readers import aiperf_requests, table_of
 from sweepscope.ingest.readers.document import Document, File, Files, NotAResultError, Table, valid_text
-from sweepscope.ingest.readers.side_files import is_log, refuse_bulky
+from sweepscope.ingest.readers.side_files import is_log, refuse_unread
 from sweepscope.ingest.sources import DamagedFileError, Source
 from sweepscope.records.facts import ContradictionError
 from sweepscope.records.model import Detail, DetailKind, Point
@@ -100,7 +100,7 @@ class _Reading:
             self.contradictions[str(error)].append(file.name)
 
     def _read_file(self, file: File) -> None:
-        refuse_bulky(file.source.path)
+        refuse_unread(file.source)
         if kind := detail_kind(file.source):
             table = aiperf_requests.streamed_table(file) if kind == "requests" else None
             self.details.append((file, kind, (table and self._read_table(file, table)) or 0))

@@ -21,6 +21,7 @@ FINGERPRINT = "recipe_fingerprint"
 _UNSET, UNKNOWN = "unset", "unknown"
 _LONGEST_VALUE = 40
 _LONG_HASH = re.compile(r"([0-9a-f]{8})[0-9a-f]{8,}")
+_DECIMAL = re.compile(r"0\.\d{1,9}|\d{1,9}\.0+")  # 1.10 may be a version
 # These differ from one start of a server to the next.
 _INCIDENTAL = re.compile(r"(^|[._-])(ports?|host|seed|addr|url|engine_id)$", re.IGNORECASE)
 
@@ -135,15 +136,23 @@ def _configuration(point: Point) -> dict[int, dict[str, Any]]:
 
 
 def _text_of(key: Key, configuration: Mapping[int, Mapping[str, Any]]) -> str | None:
-    """Spells a setting's value, so that 256 and "256" are one. None is unknown."""
+    """Spells a setting's value, so that 0.9 and "0.90" are one. None is unknown."""
     if key.origin not in configuration:
         return None
     value = configuration[key.origin].get(key.name)
     if value is None:
         return None if key.origin == _WORKLOAD else _UNSET
+    if isinstance(value, str) and key.origin in (_ENGINE, _OTHER):
+        value = _typed(value)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), sort_keys=True)
+
+
+def _typed(text: str) -> str | float | bool:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    return float(text) if _DECIMAL.fullmatch(text) else text
 
 
 def _in_one_spelling(images: Sequence[str | None]) -> list[str | None]:

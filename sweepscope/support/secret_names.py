@@ -35,7 +35,7 @@ _SECRET_AFTER = _words("b backup base ci dev new old prod raw read readonly ro r
 # A name that ends in one of these says something about a secret, and is not the secret.
 _INNOCENT_LAST = _words(
     "backend budget count dir enable enabled endpoint env expiry file id ids latency len length limit map method mode "
-    "name names path provider py rate required size sock throughput timeout ttl type url usage user username var"
+    "name names path provider py rate required size sock stdin throughput timeout ttl type url usage user username var"
 )
 # Settings are words, numbers and paths. A credential has a long stretch of mixed case, or of letters and digits.
 _STRETCH = re.compile(r"\w{10,}")

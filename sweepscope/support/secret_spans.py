@@ -14,7 +14,9 @@ _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _LONGEST_NAME = 80
 _SHORT = 2**12
 _NAME_ENDS = {stem: re.compile(rf"""{stem}[\w.-]{{0,{_LONGEST_NAME}}}+(?=[\\"':=\s])""") for stem in STEMS}
-_ASSIGNS = re.compile(r"""(?:\\?["']\]?)?[ \t]*(?:=(?!=)>?|:(?!:)|(?<=["']),(?=\s*\\?["']))[ \t]*""")
+# In JSON, what follows a string's comma may also be the next key.
+_ITEM_FOLLOWS = r"""(?=\s*\\?["'])(?!\s*"[^"]{0,200}"\s*:)"""
+_ASSIGNS = re.compile(rf"""(?:\\?["']\]?)?[ \t]*(?:=(?!=)>?|:(?!:)|(?<=["']),{_ITEM_FOLLOWS})[ \t]*""")
 _SPACES = re.compile(r"[ \t]+(?:\\\n\s*)?(?![\s-])")
 # Commands that give a name its value after a space.
 _SETTER = re.compile(r"(?:\bENV|\bsetenv|\bconfig(?:ure)? set|\blogin \S+\s)\s*$")
@@ -42,8 +44,8 @@ _QUERY_VALUE = re.compile(r"""(?P<bare>[^\s"'\\&#]+)""")
 _BLOCK_START = re.compile(r"(?:[|>][+\d-]{0,2})?[ \t]*(?=\r?\n)")
 _BLOCK_LINE = re.compile(r"(?:[ \t]*\r?\n)+(?P<indent>[ \t]*)(?P<dash>- )?(?P<text>[^\r\n]+)")
 _YAML_KEY = re.compile(r"""[#{\["']|.*?:(?:\s|$)""")
-_NEXT_ITEM = re.compile(r"""\s*,\s*(?=\\?["'](?!-))""")
-_NEXT_IN_LIST = re.compile(r"(?<!\])\s*,\s*")
+_NEXT_ITEM = re.compile(rf"""\s*,\s*(?!\\?["']-){_ITEM_FOLLOWS}""")
+_NEXT_IN_LIST = re.compile(rf"""(?<!\])\s*,\s*(?:(?=\w)|{_ITEM_FOLLOWS})""")
 _NEXT_WORD = re.compile(r"[ \t]+(?![\s|&;<>#\\-]|\d>)")
 _NO_SECRET = re.compile(
     rf"(?:(?:bearer|basic|token) )?(?:none|null|true|false|yes|no|on|off|empty|{REDACTED}|\*+|\d{{1,3}}|\d+\.\d+|\s*"

@@ -176,6 +176,15 @@ def test_an_append_only_run_of_another_workload_is_refused(cli, add, official):
     assert official() == [("base", 4)]
 
 
+def test_an_extension_does_not_join_another_workload_that_is_backfilled_under_it(cli, add, official):
+    add("base", sweep([4]), "--set", "range_ratio=0.8", official="2026-01-01")
+    add("more", sweep([8]), "--set", "range_ratio=0.8", "--append-only", official="2026-03-01")
+    add("between", sweep([4]), "--set", "range_ratio=0", official="2026-02-01")
+    assert official() == [("between", 4)]
+    cli("promote", "between", "--undo")
+    assert official() == [("base", 4), ("more", 8)]
+
+
 def test_an_attempt_in_which_everything_failed_shows_everywhere(cli, add, ask):
     add("base", sweep([4, 8]), official="2026-01-01")
     add("r", sweep([4, 8]), "--commit", "aaaaaaa")

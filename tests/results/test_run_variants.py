@@ -35,6 +35,13 @@ def variant(name, loads=(4, 8, 16), **changes):
         ({"image": "a/b:1"}, {}, [None, None]),
         ({"trial": 1, "port": 1, "seed": 1, "start_time": "9"}, {"trial": 2, "port": 2, "seed": 2}, [None, None]),
         ({"run_number": 0, "ttfts": [1], "burstiness": 1}, {"run_number": 1, "ttfts": [2]}, [None, None]),
+        ({"eager": "True", "util": "0.90"}, {"eager": True, "util": 0.9}, [None, None]),
+        (
+            {"started_at": "1", "host_ip": "a", "nodelist": "a", "result_filename": "a", "elapsed": 3.2},
+            {},
+            [None, None],
+        ),
+        ({"batch_wait_ms": "5"}, {"batch_wait_ms": "50"}, ["batch_wait_ms=5", "batch_wait_ms=50"]),
         ({"a_new_figure": 1.234567}, {"a_new_figure": 1.345678}, [None, None]),
     ],
 )
@@ -49,6 +56,12 @@ def test_a_vllm_sweep_folder_gives_variants_with_repeats_and_no_copies():
         folder = f"SERVE--max-num-seqs={seqs}-BENCH--max_concurrency=2"
         files |= {f"{folder}/run={run['run_number']}.json": run for run in runs} | {f"{folder}/summary.json": runs}
     assert names(files) == ["max_num_seqs=64"] * 2 + ["max_num_seqs=256"] * 2
+
+
+def test_the_number_of_prompts_tells_variants_apart_only_where_it_was_swept():
+    for folder, expected in (("BENCH--num_prompts={}", ["num_prompts=4", "num_prompts=8"]), ("{}", [None, None])):
+        files = {f"{folder.format(count)}/a.json": client_json(num_prompts=count, duration=count) for count in (4, 8)}
+        assert names(files) == expected
 
 
 def test_sglangs_server_info_and_tag_tell_variants_apart():

@@ -88,13 +88,17 @@ def test_yaml_stays_yaml_without_its_secrets(style):
 
 
 def test_yaml_keeps_its_anchors_and_loses_values_on_lines_of_their_own():
-    text = "a_password: &word FAKE\ncopy: *word\nHF_TOKEN:\n  FAKE\nenv:\n- name: HF_TOKEN\n  value: FAKE\nauth:\n  mode: a\n"
+    text = "a_password: &word FAKE\ncopy: *word\nHF_TOKEN:\n  FAKE\n"
+    text += "env:\n- name: HF_TOKEN\n  value: FAKE\nauth:\n  mode: a\n"
     assert "FAKE" not in scrub_text(text)
     assert yaml.safe_load(scrub_text(text))["auth"] == {"mode": "a"}
 
 
 def test_scrubbing_its_text_never_breaks_json():
-    dice, words = random.Random(0), ["password", "--api-key", "Authorization", "-u ", "name: ", "://", "@h.invalid", "a1"]
+    dice, words = (
+        random.Random(0),
+        ["password", "--api-key", "Authorization", "-u ", "name: ", "://", "@h.invalid", "a1"],
+    )
     for _ in range(3000):
         log = "".join(dice.choices([*words, *"=: \n\t\"'\\[],|&{}$é/"], k=dice.randint(1, 7)))
         assert json.loads(scrub_text(json.dumps({"log": log, "next": 1})))["next"] == 1

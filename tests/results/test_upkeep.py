@@ -48,6 +48,9 @@ DAMAGE = {
     "no run": (lambda root: shutil.rmtree(root / "runs/A"), "the ledger makes it official"),
     "cut line": (edit("ledger.jsonl", lambda text: text[:-40]), "ledger.jsonl:3: the line is cut"),
     "lost line": (edit("ledger.jsonl", lambda text: text[: text.rindex('{"format')]), "other-publish"),
+    "edited line": (edit("ledger.jsonl", lambda text: text.replace("2026-02", "2025-02")), "ledger.jsonl:2: changed"),
+    "copy of the ledger": (create("ledger.jsonl.orig"), "orig: a leftover"),
+    "overruled": (edit(".gitattributes", lambda text: text + "*.jsonl -merge\n"), "merge=union"),
     "no ledger": (lambda root: (root / "ledger.jsonl").unlink(), "base-publish"),
     "conflict": (
         edit("ledger.jsonl", lambda text: text.replace("\n", "\n=======\n", 1)),
@@ -69,6 +72,16 @@ def test_verify_names_each_kind_of_damage_with_its_repair(cli, filled, tmp_path)
         report = cli("archive", "verify", "--archive", copy, code=1).stdout
         assert expected in report, name
         assert "repair: " in report, name
+
+
+def test_git_rules_in_another_spelling_are_no_damage(cli, filled):
+    (filled / ".gitattributes").write_text("# ours\n* -text\n\n/ledger.jsonl  eol=lf merge=union\n")
+    cli("archive", "verify")
+
+
+def test_a_ledger_that_has_lost_a_line_gets_a_warning_in_any_answer(cli, filled):
+    DAMAGE["lost line"][0](filled)
+    assert "lost lines" in cli("points", "--official").stderr
 
 
 def test_verify_does_not_pass_an_archive_that_is_not_there(cli):
@@ -195,7 +208,8 @@ def test_their_line_about_a_deleted_run_does_not_fall_on_ours(cli, add, ask, fil
 
 
 def test_a_damaged_archive_is_not_merged_and_none_is_imported(cli, filled, tmp_path):
-    assert "archive merge" in cli("import", filled / "runs/A/1/run.json", "--archive", tmp_path / "new", code=2).stderr
+    for path in (filled, filled / "runs/A/1/run.json"):
+        assert "archive merge" in cli("import", path, "--archive", tmp_path / "new", code=2).stderr
     DAMAGE["label"][0](filled)
     assert "points.jsonl" in cli("archive", "merge", filled, "--archive", tmp_path / "new", code=2).stderr
 

@@ -4,8 +4,11 @@ import re
 from pathlib import PurePosixPath
 
 from sweepscope.ingest.readers.document import Document, NotAResultError
+from sweepscope.ingest.sources import Source
 from sweepscope.support.json_rows import Row
 
+_ARCHIVED = "part of another archive, which `sweepscope archive merge DIR` takes in"
+_ARCHIVED_ORIGINAL = re.compile(r"(^|/)runs/[^/]+/\d+/originals/[^/]+$")
 _BY_KEYS = (
     ({"hardware", "framework", "spec_method", "date"}, "InferenceX's availability list, which holds no measurement"),
     ({"summary", "volume"}, "InferenceX's list of submissions"),
@@ -15,8 +18,8 @@ _BY_KEYS = (
     ({"job_id", "resources"}, "srt-slurm's job metadata"),
     ({"benchmark_type", "runs"}, "srt-slurm's JSON roll-up, which lacks medians; its CSV and sa-bench files are read"),
     ({"experiments", "service_kind"}, "GenAI-Perf's raw timestamps; profile_export_genai_perf.json is read"),
-    ({"format_version", "run"}, "part of another archive, which `sweepscope archive merge DIR` takes in"),
-    ({"curve", "deployment", "metrics"}, "part of another archive, which `sweepscope archive merge DIR` takes in"),
+    ({"format_version", "run"}, _ARCHIVED),
+    ({"curve", "deployment", "metrics"}, _ARCHIVED),
     ({"doc_id", "filtered_resps"}, "lm-eval's samples, which are read with the results file of the same time"),
 )
 # These can be hundreds of megabytes, so they are passed over unread.
@@ -45,8 +48,10 @@ def is_log(path: PurePosixPath) -> bool:
     return bool(re.fullmatch(_LOG, path.name.lower()))
 
 
-def refuse_bulky(path: PurePosixPath) -> None:
-    if kind := _BULKY.get(path.name.lower().removesuffix(".gz")):
+def refuse_unread(source: Source) -> None:
+    """Passes over bulky files, and the originals of a whole archive, whose runs would all become one."""
+    is_archived = _ARCHIVED_ORIGINAL.search(source.name)
+    if kind := _ARCHIVED if is_archived else _BULKY.get(source.path.name.lower().removesuffix(".gz")):
         raise NotAResultError(f"not a result but {kind}")
 
 
