@@ -10,7 +10,8 @@ import streamlit as st
 
 from app.archives import fetch_target, holds_only_the_sample
 from app.component import current_query, show_note
-from sweepscope.archive.store import ARCHIVE_VARIABLE, Archive, names_in
+from sweepscope.archive.files import names_in
+from sweepscope.archive.store import ARCHIVE_VARIABLE, Archive
 from sweepscope.publish.viewer.address import PARAMETERS, RUNS
 
 MOST_FETCHES_A_LINK = 5
