@@ -1,6 +1,7 @@
 """Facts say what was benchmarked. Files, their names, recipes and `--set` all state them in this one vocabulary."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
@@ -43,14 +44,14 @@ def _ratio(value: Any) -> float:
 
 
 def _switch(value: Any) -> bool:
-    if (truth := _TRUTH.get(str(value).strip().lower())) is None:
+    if (truth := _TRUTH.get(str(value).strip().lower().removesuffix(".0"))) is None:
         raise ValueError("true or false")
     return truth
 
 
 def _label(normalise: Callable[[str], str] = str) -> Callable[[Any], str]:
     def convert(value: Any) -> str:
-        text = " ".join(str(value).split()).encode(errors="replace").decode()
+        text = " ".join(unicodedata.normalize("NFKC", str(value)).split()).encode(errors="replace").decode()
         if len(text) > _MAX_LABEL_LENGTH or not (label := normalise(text)):
             raise ValueError(f"a name of 1 to {_MAX_LABEL_LENGTH} characters")
         return label

@@ -18,7 +18,7 @@ from sweepscope.catalog.images import same_image
 from sweepscope.records.model import Curve, Point
 
 FINGERPRINT = "recipe_fingerprint"
-_UNSET, UNKNOWN = "unset", "unknown"
+_UNSET, UNKNOWN, _PLAIN = "unset", "unknown", "default"
 _LONGEST_VALUE = 40
 _LONG_HASH = re.compile(r"([0-9a-f]{8})[0-9a-f]{8,}")
 _DECIMAL = re.compile(r"0\.\d{1,9}|\d{1,9}\.0+")  # 1.10 may be a version
@@ -184,7 +184,13 @@ def _name_parts(slots: Sequence[Mapping[int, Choices]]) -> dict[int, list[str]]:
             if value is not None:
                 for index in (index for slot in sharing.values() for index in slot):
                     parts[index].append(words[value])
-    return parts
+    return {index: _without_unset(own) for index, own in parts.items()}
+
+
+def _without_unset(parts: list[str]) -> list[str]:
+    """Drops what a variant leaves unset, which the names of its rivals say already, unless that is its one word."""
+    stated = [part for part in parts if not part.endswith(f"={_UNSET}")]
+    return parts if len(parts) <= 1 else stated or [_PLAIN]
 
 
 def _most_telling(slots: Sequence[Mapping[int, Choices]]) -> Key | None:

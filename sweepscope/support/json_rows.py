@@ -64,7 +64,7 @@ def text(row: Row, key: str) -> str | None:
 def switch(row: Row, key: str) -> bool | None:
     """InferenceX writes some booleans as the strings "true" and "false"."""
     value = row.get(key)
-    return None if value is None or value == "" else str(value).strip().lower() in ("true", "1", "on")
+    return None if value is None or value == "" else str(value).strip().lower() in ("true", "1", "1.0", "on")
 
 
 def day(row: Row, *keys: str) -> date | None:

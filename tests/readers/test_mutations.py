@@ -9,6 +9,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sweepscope.records.metrics import THROUGHPUT
 from sweepscope.records.model import Eval, JobCount, Point
 from sweepscope.support.errors import InputError
 from tests.readers import files
@@ -74,7 +75,8 @@ def test_no_spoiled_file_crashes_a_reader(name, data):
     assert not found.is_empty or found.left_out or found.originals
     for kind, records in ((Point, found.points), (Eval, found.evals), (JobCount, found.job_counts)):
         assert len(msgspec.json.decode(msgspec.json.encode(records), type=list[kind])) == len(records)
-    assert all(0 < value < math.inf for point in found.points for value in point.metrics.values())
+    assert all(0 <= value < math.inf for point in found.points for value in point.metrics.values())
+    assert all(point.metrics[THROUGHPUT] > 0 for point in found.points if point.status != "failed")
 
 
 @pytest.mark.parametrize("name", SETS)

@@ -58,6 +58,12 @@ def test_a_vllm_sweep_folder_gives_variants_with_repeats_and_no_copies():
     assert names(files) == ["max_num_seqs=64"] * 2 + ["max_num_seqs=256"] * 2
 
 
+def test_a_name_leaves_out_what_only_its_rivals_set():
+    changes = [{}, {"eager": True}, {"chunk": 8}, {"eager": True, "chunk": 8}, {"swap": 1}]
+    found = names({f"{number}.json": client_json(duration=4 + number, **one) for number, one in enumerate(changes)})
+    assert found == ["default", "eager=true", "chunk=8", "chunk=8, eager=true", "swap=1"]
+
+
 def test_the_number_of_prompts_tells_variants_apart_only_where_it_was_swept():
     for folder, expected in (("BENCH--num_prompts={}", ["num_prompts=4", "num_prompts=8"]), ("{}", [None, None])):
         files = {f"{folder.format(count)}/a.json": client_json(num_prompts=count, duration=count) for count in (4, 8)}
@@ -166,6 +172,11 @@ def test_a_name_that_contradicts_the_content_gets_a_note():
 def test_a_label_with_a_stray_mark_gets_a_note():
     assert read({"a.csv": DASHBOARD}).notes == []
     assert "'mtp.'" in read({"a.json": fixed_row(spec_decoding="mtp.")}).notes[0]
+
+
+def test_a_label_in_full_width_letters_is_the_same_label():
+    (found,) = read({"a.json": fixed_row(framework="\uff56llm", disagg=0.0)}).points
+    assert (found.curve.framework, found.curve.disaggregated) == ("vllm", False)
 
 
 def test_settings_that_the_baseline_did_not_record_keep_no_variant_from_its_like(add, ask):

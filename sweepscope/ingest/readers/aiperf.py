@@ -124,7 +124,7 @@ def _distribution(length: Any) -> Row:
 
 
 def length_facts(inputs: Row, outputs: Row) -> dict[str, Any]:
-    exact = inputs.get("mean") and outputs.get("mean") and not inputs.get("stddev") and not outputs.get("stddev")
+    exact = all(lengths.get("mean") and not number(lengths, "stddev") for lengths in (inputs, outputs))
     return {"isl": inputs.get("mean") or None, "osl": outputs.get("mean") or None, "range_ratio": 1 if exact else None}
 
 

@@ -99,7 +99,7 @@ def _lengths(report: Row, benchmark: Row) -> dict[str, Any]:
 
     def drawn(name: str) -> Row:
         spread = any(number(settings, f"{name}_{bound}") for bound in ("stdev", "min", "max"))
-        return {"mean": settings.get(name), "stddev": spread}
+        return {"mean": settings.get(name), "stddev": int(spread)}
 
     return length_facts(drawn("prompt_tokens"), drawn("output_tokens"))
 
