@@ -43,7 +43,7 @@ def test_a_master_row_runs_its_eval(project, cluster):
     entry = {"image": "acme/sglang:1", "model": "deepseek-ai/DeepSeek-R1-0528", "model-prefix": "dsr1"}
     entry |= {"runner": "b200", "precision": "fp8", "framework": "dynamo-sglang", "multinode": True, "disagg": True}
     entry |= {
-        "kv-p2p-transfer": "nixl",
+        "kv-p2p-transfer": "mooncake",
         "scenarios": {"fixed-seq-len": [{"isl": 8192, "osl": 1024, "search-space": [row]}]},
     }
     project.write("configs/master.yaml", {"dsr1-fp8-b200-dynamo-sglang": entry})
@@ -51,7 +51,7 @@ def test_a_master_row_runs_its_eval(project, cluster):
     with_srtctl(project)("run", "--config-keys", "dsr1-fp8-b200-dynamo-sglang", "--run", "r")
 
     expected = {"IS_MULTINODE": "true", "CONC_LIST": "8 32", "RUN_EVAL": "true", "EVAL_CONC": "32", "ODD": "a b;c"}
-    expected |= {"PREFILL_TP": "4", "DECODE_NUM_WORKERS": "2", "DISAGG": "true", "KV_P2P_TRANSFER": "nixl"}
+    expected |= {"PREFILL_TP": "4", "DECODE_NUM_WORKERS": "2", "DISAGG": "true", "KV_P2P_TRANSFER": "mooncake"}
     assert project.clients()[0]["environment"].items() >= expected.items()
     (result,) = project.archive.run("r").evals
     assert (result.score, result.deployment.gpus, project.loads(), cluster.jobs_ever()) == (0.96, 12, [8, 32], 1)
