@@ -23,6 +23,7 @@ __all__ = ["InputError", "compare", "frontier", "points"]
 
 _Folder = str | os.PathLike[str] | None
 _Names = str | Iterable[str]
+_Day = str | date | None
 
 _NAME_FILTERS = {
     "model": "models",
@@ -32,6 +33,10 @@ _NAME_FILTERS = {
     "precision": "precisions",
     "speculation": "speculations",
 }
+
+
+class _DateError(InputError, ValueError):
+    """Is also a ValueError, which callers may already catch for a bad date."""
 
 
 def points(archive: _Folder = None, **filters: Any) -> pd.DataFrame:
@@ -55,9 +60,17 @@ def frontier(archive: _Folder = None, *, x: str | None = None, y: str = THROUGHP
     return pd.DataFrame(flat_records(records))
 
 
-def compare(run: _Names, against: _Names = (), *, archive: _Folder = None) -> pd.DataFrame:
-    """One row for each curve, with the fields of `sweepscope compare --format json`."""
-    return pd.DataFrame(review_json(review_runs(Archive(archive), _names(run), _names(against)))["curves"])
+def compare(
+    run: _Names, against: _Names = (), *, archive: _Folder = None, as_of: _Day = None, **filters: Any
+) -> pd.DataFrame:
+    """One row for each curve, with the fields of `sweepscope compare --format json`.
+
+    The filters are those of `points` from `model` to `disaggregated`.
+    """
+    found = review_runs(
+        Archive(archive), _names(run), _names(against), as_of=_day(as_of), selection=_selection(**filters)
+    )
+    return pd.DataFrame(review_json(found)["curves"])
 
 
 def _series(
@@ -65,20 +78,28 @@ def _series(
     *,
     run: _Names = (),
     official: bool = False,
-    as_of: str | date | None = None,
+    as_of: _Day = None,
     current: bool = False,
-    disaggregated: bool | None = None,
-    gpus: int | Iterable[int] = (),
-    **names: _Names,
+    **filters: Any,
 ) -> list[Series]:
+    selection = _selection(**filters)
+    if not archive.root.exists():
+        raise InputError(f"{archive.root}: there is no such archive")
+    return selected_series(archive, selection, _names(run), official=official, as_of=_day(as_of), current=current)
+
+
+def _selection(*, disaggregated: bool | None = None, gpus: int | Iterable[int] = (), **names: _Names) -> Selection:
     if unknown := names.keys() - _NAME_FILTERS.keys():
         raise TypeError(f"there is no filter {min(unknown)!r}")
     fields: dict[str, Any] = {_NAME_FILTERS[key]: _names(value) for key, value in names.items()}
-    selection = Selection(disaggregated=disaggregated, gpus=tuple(map(int, _names(gpus))), **fields)
-    if not archive.root.exists():
-        raise InputError(f"{archive.root}: there is no such archive")
-    day = parse_date(str(as_of)) if as_of else None
-    return selected_series(archive, selection, _names(run), official=official, as_of=day, current=current)
+    return Selection(disaggregated=disaggregated, gpus=tuple(map(int, _names(gpus))), **fields)
+
+
+def _day(given: _Day) -> date | None:
+    try:
+        return parse_date(str(given)) if given else None
+    except ValueError as error:
+        raise _DateError(str(error)) from None
 
 
 def _names(value: object) -> tuple[str, ...]:

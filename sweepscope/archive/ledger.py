@@ -123,6 +123,10 @@ class Ledger:
         official = {run_id for run_id in run_ids if run_id in self._index.live_by_run}
         return _BeforeRuns(self._index, official) if official else self
 
+    def without(self, run_ids: Iterable[str]) -> "Ledger":
+        """Gives the ledger as if these runs had never been published."""
+        return _WithoutRuns(self._index, set(run_ids))
+
     def recorded_before(self, moment: datetime) -> "Ledger":
         """Gives the ledger as it was at that moment. Void runs and new labels are as they are now."""
         return _BeforeMoment(self._index, moment)
@@ -173,6 +177,15 @@ class _BeforeMoment(Ledger):
         undo = self._index.withdrawn_by.get(position)
         was_withdrawn = undo is not None and self.entries[undo].recorded_at < self._moment
         return self.entries[position].recorded_at < self._moment and not was_withdrawn
+
+
+class _WithoutRuns(Ledger):
+    def __init__(self, index: _Index, run_ids: set[str]) -> None:
+        super().__init__(index)
+        self._run_ids = run_ids
+
+    def _counts(self, position: int) -> bool:
+        return super()._counts(position) and self.entries[position].run not in self._run_ids
 
 
 class _BeforeRuns(Ledger):

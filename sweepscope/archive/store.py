@@ -15,7 +15,7 @@ from sweepscope.catalog.hardware import HardwareTable, hardware_table
 from sweepscope.catalog.models import model_table
 from sweepscope.records.model import Eval
 from sweepscope.records.provenance import Attempt, Summary
-from sweepscope.records.runs import Run, merged_evals, merged_points, summarise
+from sweepscope.records.runs import Run, merged_evals, merged_points, summarise, with_platforms
 from sweepscope.review.audit.outcome import Catalog
 from sweepscope.review.audit.suspects import marked
 from sweepscope.support.errors import InputError
@@ -170,7 +170,7 @@ class Archive:
         """Makes one run of stored attempts, under the labels that the ledger gives it."""
         for relabelling in self.ledger().relabellings(run_id):
             stored = [relabelling.run(one) for one in stored]
-        return self.marked(combine(run_id, stored))
+        return self.marked(with_platforms(combine(run_id, stored)))
 
     def marked(self, run: Run) -> Run:
         """Marks the run's suspect points, by this archive's catalogue."""

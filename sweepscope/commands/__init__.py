@@ -27,6 +27,7 @@ _VERBS: dict[str, str] = {
     # review
     "audit": "sweepscope.commands.audit:command",
     "compare": "sweepscope.commands.compare:command",
+    "changes": "sweepscope.commands.changes:command",
     "promote": "sweepscope.commands.promote:command",
     "comment": "sweepscope.commands.comment:command",
     "view": "sweepscope.commands.view:command",

@@ -1,6 +1,7 @@
 import os
 import re
 from collections.abc import Sequence
+from datetime import date as Date
 from typing import Any
 
 import click
@@ -11,6 +12,7 @@ from sweepscope.archive.store import Archive
 from sweepscope.commands.audit import expectation_options, expectations
 from sweepscope.commands.fetch import github_options
 from sweepscope.commands.options import archive_option, list_option, split_commas
+from sweepscope.commands.review_options import as_of_option, filter_options
 from sweepscope.publish.served import why_runs_are_not_served
 from sweepscope.publish.text.comment import MARKER, comment_markdown
 from sweepscope.records.runs import Run
@@ -19,6 +21,7 @@ from sweepscope.remote.github import REPOSITORY_VARIABLE, SET_A_TOKEN, GitHub
 from sweepscope.remote.pull_requests import pull_request
 from sweepscope.remote.service import RemoteError, web_address
 from sweepscope.review.review import Review
+from sweepscope.review.selection import Selection
 from sweepscope.support.errors import InputError
 from sweepscope.support.terminal import notice, printable, verb
 
@@ -32,6 +35,8 @@ _MOST_EARLIER_RUNS = 10
 )
 @click.argument("run_ids", metavar="ID...", nargs=-1, required=True, callback=split_commas)
 @list_option("--against", "against", "The runs to compare with.  [default: the official curves]", metavar="ID")
+@as_of_option
+@filter_options
 @click.option("--site-url", metavar="URL", help="Where the static site is served.  [default: link to the local app]")
 @click.option("--post", is_flag=True, help="Create or update our one comment. The token is $GH_TOKEN or $GITHUB_TOKEN.")
 @click.option(
@@ -47,6 +52,8 @@ _MOST_EARLIER_RUNS = 10
 def command(
     run_ids: tuple[str, ...],
     against: tuple[str, ...],
+    as_of: Date | None,
+    selection: Selection,
     site_url: str | None,
     post: bool,
     site_wait: int,
@@ -61,7 +68,9 @@ def command(
     if not run_ids:
         raise click.UsageError("Missing argument 'ID...'.")
     site_url = web_address(site_url, "--site-url") if site_url else None
-    review = review_runs(archive, run_ids, against, expectations=expectations(archive, **expected))
+    review = review_runs(
+        archive, run_ids, against, as_of=as_of, selection=selection, expectations=expectations(archive, **expected)
+    )
     recorded = next((one.repository for run in review.runs for one in reversed(run.attempts) if one.repository), None)
     if not post:
         earlier = _earlier(archive, review, number or review.runs[-1].pull_request, repository or recorded)

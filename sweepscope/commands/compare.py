@@ -1,62 +1,79 @@
-from collections.abc import Callable
+from datetime import date as Date
 
 import click
 
 from sweepscope.archive.reviews import review_runs
 from sweepscope.archive.store import Archive
 from sweepscope.commands.options import archive_option, format_option, list_option, split_commas
+from sweepscope.commands.review_options import as_of_option, band_option, filter_options
 from sweepscope.publish.text.review_json import review_json
 from sweepscope.publish.text.review_markdown import review_markdown
 from sweepscope.publish.text.review_text import review_text
+from sweepscope.records.metrics import metric
 from sweepscope.review.bands import parse_bands
-from sweepscope.review.comparison import VERDICTS
-from sweepscope.review.review import Review
+from sweepscope.review.gates import GATES, tripped
+from sweepscope.review.selection import Selection
+from sweepscope.review.slo import parse_objectives
 from sweepscope.support.terminal import notice, print_json, verb
-
-_OTHER_GATES: dict[str, Callable[[Review], object]] = {
-    "lost-coverage": lambda review: review.lost_points,
-    "newly-failing": lambda review: review.newly_failing,
-    "evals": lambda review: any(one.is_bad for one in review.evals),
-    "audit": lambda review: review.audit_errors,
-}
-_GATES = (*VERDICTS, *_OTHER_GATES)
 
 
 @verb(
     "compare",
-    "sweepscope compare pr-2170 --fail-on worse,mixed,lost-coverage\n"
+    "sweepscope compare pr-2170 --fail-on worse,mixed,not-comparable,lost-coverage,tails,rerun\n"
+    "sweepscope compare pr-2170 --as-of 2026-01-13 --model dsr1 --metric p99_ttft --points\n"
     "sweepscope compare tp4,tp8 --against last-week --band throughput=5%",
 )
 @click.argument("run_ids", metavar="ID...", nargs=-1, required=True, callback=split_commas)
 @list_option("--against", "against", "The runs to compare with.  [default: the official curves]", metavar="ID")
-@list_option("--band", "bands", "The noise of throughput, interactivity or ttft.", metavar="NAME=SHARE")
-@list_option("--fail-on", "gates", f"Exit 1 on any of: {', '.join(_GATES)}.", metavar="WHAT")
-@click.option("--points", "with_points", is_flag=True, help="In text, also list every matched point.")
+@as_of_option
+@filter_options
+@band_option
+@list_option("--metric", "metric_keys", "Also show the change of these metrics. They do not vote.", metavar="METRIC")
+@click.option("--slo", multiple=True, metavar="OBJECTIVES", help="Name the points that met these and no longer do.")
+@list_option("--fail-on", "gates", f"Exit 1 on any of: {', '.join(GATES)}.", metavar="WHAT")
+@click.option("--points", "with_points", is_flag=True, help="In text, also list every matched, lost and gained point.")
 @format_option("text", "json", "markdown")
 @archive_option
 def command(
     run_ids: tuple[str, ...],
     against: tuple[str, ...],
+    as_of: Date | None,
+    selection: Selection,
     bands: tuple[str, ...],
+    metric_keys: tuple[str, ...],
+    slo: tuple[str, ...],
     gates: tuple[str, ...],
     with_points: bool,
     output_format: str,
     archive: Archive,
 ) -> None:
-    """Give the verdict on a run. Several ids stand as one candidate."""
+    """Give the verdict on a run, and say why it moved. Several ids stand as one candidate."""
     if not run_ids:
         raise click.UsageError("Missing argument 'ID...'.")
-    if unknown := [gate for gate in gates if gate not in _GATES]:
-        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(_GATES)}", param_hint="--fail-on")
-    review = review_runs(archive, run_ids, against, bands=parse_bands(bands))
+    if unknown := [gate for gate in gates if gate not in GATES]:
+        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(GATES)}", param_hint="--fail-on")
+    objectives, metrics = parse_objectives(slo), [metric(key) for key in dict.fromkeys(metric_keys)]
+    if "slo" in gates and not objectives:
+        raise click.BadParameter("slo needs objectives; give them with --slo", param_hint="--fail-on")
+    if derived := next((one for one in metrics if one.derivation), None):
+        raise click.BadParameter(f"{derived.key} only follows throughput; name a measured one", param_hint="--metric")
+    widths = parse_bands(bands)
+    review = review_runs(
+        archive,
+        run_ids,
+        against,
+        as_of=as_of,
+        selection=selection,
+        bands=widths,
+        objectives=objectives,
+        metrics=metrics,
+    )
     if output_format == "json":
         print_json(review_json(review))
+    elif output_format == "markdown":
+        click.echo(review_markdown(review))
     else:
-        click.echo(
-            review_markdown(review) if output_format == "markdown" else review_text(review, with_points=with_points)
-        )
-    if tripped := [
-        gate for gate in gates if gate in review.counts or (gate in _OTHER_GATES and _OTHER_GATES[gate](review))
-    ]:
-        notice(f"Failing on {', '.join(tripped)}.")
+        click.echo(review_text(review, with_points=with_points))
+    if failing := tripped(review, gates):
+        notice(f"Failing on {', '.join(failing)}.")
         raise click.exceptions.Exit(1)

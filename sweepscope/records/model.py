@@ -96,11 +96,26 @@ class Deployment(Record, frozen=True, cache_hash=True):
         return next((role for role in self.roles if role.name == name), None)
 
     @property
+    def canonical(self) -> "Deployment":
+        """Gives it in one spelling. Ranks of DP attention count in `tp`, where older archives have `TP1 DP8 DPA`."""
+        return _canonical(self)
+
+    @property
     def label(self) -> str:
         return self.label_in("GPU")
 
     def label_in(self, device: str) -> str:
         return _deployment_label(self, device)
+
+
+@lru_cache(maxsize=4096)
+def _canonical(deployment: Deployment) -> Deployment:
+    def respelt(role: Role) -> Role:
+        if role.dp_attention and role.tp and role.gpus == role.workers * role.tp * role.pp * role.dp * role.pcp:
+            return msgspec.structs.replace(role, tp=role.tp * role.dp, dp=1)
+        return role
+
+    return msgspec.structs.replace(deployment, roles=tuple(map(respelt, deployment.roles)))
 
 
 @lru_cache(maxsize=4096)  # many points share few deployments
@@ -196,12 +211,12 @@ class Point(Record, frozen=True):
     @property
     def slot(self) -> tuple[Curve, Deployment, int | None, float | None]:
         """Gives the curve, deployment and load: what rival variants share, and what matches across runs."""
-        return self.curve, self.deployment, self.concurrency, self.request_rate
+        return self.curve, self.deployment.canonical, self.concurrency, self.request_rate
 
     @property
     def identity(self) -> tuple[Curve, Deployment, int | None, float | None, str | None]:
         """Gives what repeats share. Variants are named within a run, so this means nothing across runs."""
-        return self.curve, self.deployment, self.concurrency, self.request_rate, self.variant
+        return self.curve, self.deployment.canonical, self.concurrency, self.request_rate, self.variant
 
     @property
     def edition(self) -> tuple[ApiSourceKind | None, Date | None]:
@@ -270,7 +285,7 @@ class Eval(Record, frozen=True):
 
     @property
     def identity(self) -> tuple[Curve, str, Deployment | None, int | None]:
-        return self.curve, self.task, self.deployment, self.concurrency
+        return self.curve, self.task, self.deployment and self.deployment.canonical, self.concurrency
 
 
 class JobCount(Record, frozen=True):

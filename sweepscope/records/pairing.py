@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
+from operator import attrgetter
 
 from sweepscope.catalog.scenarios import AGENTIC
 from sweepscope.records.metrics import THROUGHPUT
@@ -11,25 +12,30 @@ from sweepscope.records.variants import UNKNOWN, Choices, Key, differing_choices
 
 _DEFINES_THE_WORKLOAD = ("range_ratio", "endpoint", "chat_template")
 
+_Sides = tuple[list[Point], list[Point]]
 
-def paired(before: Iterable[Point], after: Iterable[Point]) -> list[tuple[Point, Point]]:
-    """Pairs like variants first, and of those that are left the best with the best. Give one point for each variant."""
-    return [pair for old, new in _sides(before, after) for pair in _pairs(old, new)]
+
+def paired(before: Iterable[Point], after: Iterable[Point], *, loosely: bool = True) -> list[tuple[Point, Point]]:
+    """Pairs like variants first, and of those that are left the best with the best. Give one point for each variant.
+
+    `loosely` also pairs what finds no equal with the same GPUs and workers under other labels or another KV offload.
+    """
+    return [pair for old, new in _sides(before, after, loosely) for pair in _pairs(old, new)]
 
 
 def dropped(before: Iterable[Point], after: Iterable[Point]) -> list[Point]:
     """Finds the earlier points that nothing stands in for. A variant that a matched one had beaten is no loss."""
     found = []
-    for old, new in _sides(before, after):
+    for old, new in _sides(before, after, True):
         kept = [point for point, _ in _pairs(old, new)]
         found += [point for point in old if not any(_stands_in(other, point) for other in kept)]
     return found
 
 
-def added(before: Iterable[Point], after: Iterable[Point]) -> list[Point]:
+def added(before: Iterable[Point], after: Iterable[Point], *, loosely: bool = True) -> list[Point]:
     """Finds the later points at new deployments and loads, and the unmatched variants where there are more of them."""
     found = []
-    for old, new in _sides(before, after):
+    for old, new in _sides(before, after, loosely):
         if len(new) > len(old):
             matched = {point.identity for _, point in _pairs(old, new)}
             found += [point for point in new if point.identity not in matched]
@@ -56,12 +62,29 @@ def misfit(extension: Iterable[Point], curve: Iterable[Point]) -> tuple[Point, P
     return None
 
 
-def _sides(before: Iterable[Point], after: Iterable[Point]) -> Iterable[tuple[list[Point], list[Point]]]:
-    slots: dict[object, tuple[list[Point], list[Point]]] = defaultdict(lambda: ([], []))
-    for side, points in enumerate((before, after)):
-        for point in points:
-            slots[point.slot][side].append(point)
-    return slots.values()
+def _sides(before: Iterable[Point], after: Iterable[Point], loosely: bool) -> list[_Sides]:
+    """Groups the points that may pair. Each looser key is tried only on those that the one before left alone."""
+    found: list[_Sides] = []
+    alone: list[_Sides] = [(list(before), list(after))]
+    for key in (attrgetter("slot"), _shape_and_offload, _shape) if loosely else (attrgetter("slot"),):
+        groups: dict[object, _Sides] = defaultdict(lambda: ([], []))
+        for sides in alone:
+            for side, points in enumerate(sides):
+                for point in points:
+                    groups[key(point)][side].append(point)
+        found += [sides for sides in groups.values() if all(sides)]
+        alone = [sides for sides in groups.values() if not all(sides)]
+    return found + alone
+
+
+def _shape(point: Point) -> object:
+    deployment = point.deployment
+    roles = tuple((role.name, role.gpus, role.workers) for role in deployment.roles)
+    return point.curve, deployment.gpus, roles, deployment.workers, point.concurrency, point.request_rate
+
+
+def _shape_and_offload(point: Point) -> object:
+    return _shape(point), point.deployment.kv_offload
 
 
 def _pairs(old: Sequence[Point], new: Sequence[Point]) -> list[tuple[Point, Point]]:
@@ -69,8 +92,8 @@ def _pairs(old: Sequence[Point], new: Sequence[Point]) -> list[tuple[Point, Poin
         return list(product(old, new))
     pairs = list(_like_pairs(old, new))
     taken_old, taken_new = ({pair[side].identity for pair in pairs} for side in (0, 1))
-    old_left = sorted((point for point in old if point.identity not in taken_old), key=_throughput, reverse=True)
-    new_left = sorted((point for point in new if point.identity not in taken_new), key=_throughput, reverse=True)
+    old_left = sorted((point for point in old if point.identity not in taken_old), key=_merit, reverse=True)
+    new_left = sorted((point for point in new if point.identity not in taken_new), key=_merit, reverse=True)
     comparable = (pair for pair in product(old_left, new_left) if not workload_conflicts(*pair))
     if best := next(comparable, None):
         return [*pairs, best]
@@ -84,7 +107,7 @@ def _like_pairs(old: Sequence[Point], new: Sequence[Point]) -> Iterator[tuple[Po
     choices = differing_choices([*old, *new])
     # The best go first, since a point whose settings are unknown is like any other.
     waiting, arriving = (
-        sorted(zip(points, own, strict=True), key=lambda one: _throughput(one[0]), reverse=True)
+        sorted(zip(points, own, strict=True), key=lambda one: _merit(one[0]), reverse=True)
         for points, own in ((old, choices[: len(old)]), (new, choices[len(old) :]))
     )
     for point, own in arriving:
@@ -107,6 +130,10 @@ def _agree(one: Choices, other: Choices, keys: Iterable[Key]) -> bool:
 
 def _stands_in(kept: Point, point: Point) -> bool:
     return _throughput(kept) >= _throughput(point) and not workload_conflicts(kept, point)
+
+
+def _merit(point: Point) -> tuple[bool, float]:
+    return point.status != "failed" and not point.suspect, _throughput(point)
 
 
 def _throughput(point: Point) -> float:

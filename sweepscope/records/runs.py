@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import islice
 from typing import TypeVar
 
-from sweepscope.records.model import Eval, JobCount, Point
+from msgspec import structs
+
+from sweepscope.records.model import NODES, Eval, JobCount, Point
 from sweepscope.records.provenance import Attempt, Job, Planned, Summary
 from sweepscope.records.variants import with_variants
 
@@ -59,6 +61,22 @@ class Run:
     @property
     def plan(self) -> list[Planned]:
         return list({planned.name: planned for attempt in self.attempts for planned in attempt.plan}.values())
+
+
+def with_platforms(run: Run) -> Run:
+    """Gives each point the nodes of its job and the versions of its attempt's tools, where the run records them."""
+    attempts = {attempt.attempt: attempt for attempt in run.attempts if attempt.jobs or attempt.tools}
+    nodes = {(number, job.name): job.nodes for number, attempt in attempts.items() for job in attempt.jobs}
+
+    def placed(point: Point) -> Point:
+        if not (attempt := attempts.get(point.attempt)):
+            return point
+        platform = {f"{tool} version": version for tool, version in (attempt.tools or {}).items()}
+        if where := nodes.get((point.attempt, point.job or "")):
+            platform[NODES] = where
+        return structs.replace(point, platform=platform | (point.platform or {}) or None)
+
+    return replace(run, points=[placed(point) for point in run.points]) if attempts else run
 
 
 def merged_points(attempts: Sequence[Sequence[Point]]) -> Sequence[Point]:

@@ -136,13 +136,18 @@ def _configuration(point: Point) -> dict[int, dict[str, Any]]:
 
 
 def _text_of(key: Key, configuration: Mapping[int, Mapping[str, Any]]) -> str | None:
-    """Spells a setting's value, so that 0.9 and "0.90" are one. None is unknown."""
+    """Spells the value that a configuration has for a setting. None is unknown."""
     if key.origin not in configuration:
         return None
     value = configuration[key.origin].get(key.name)
     if value is None:
         return None if key.origin == _WORKLOAD else _UNSET
-    if isinstance(value, str) and key.origin in (_ENGINE, _OTHER):
+    return value if isinstance(value, str) and key.origin not in (_ENGINE, _OTHER) else setting_text(value)
+
+
+def setting_text(value: object) -> str:
+    """Spells a setting's value, so that 0.9 and "0.90" are one."""
+    if isinstance(value, str):
         value = _typed(value)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))

@@ -6,10 +6,14 @@ from dataclasses import dataclass, replace
 from sweepscope.catalog import names
 from sweepscope.support.errors import InputError
 
+Widths = Mapping[str, float]  # by the name of a band
+
+TAILS = ("p99_ttft", "p99_tpot", "p99_itl", "p99_e2el")
 _SPELLINGS = {
     "throughput": ("throughput", "tput", "tput_per_gpu"),
     "interactivity": ("interactivity", "intvty", "median_intvty", "p90_intvty"),
     "ttft": ("ttft", "median_ttft", "p90_ttft"),
+    **{name: (name, "tails") for name in TAILS},
 }
 
 
@@ -20,13 +24,20 @@ class Bands:
     throughput: float = 0.022
     interactivity: float = 0.022
     ttft: float = 0.25
+    p99_ttft: float = 0.25
+    p99_tpot: float = 0.15
+    p99_itl: float = 0.25
+    p99_e2el: float = 0.15
 
-    def updated(self, widths: Mapping[str, float]) -> "Bands":
-        return replace(self, **{_band_name(name): width for name, width in widths.items()})
+    def of(self, name: str) -> float:
+        return float(getattr(self, name))
+
+    def updated(self, widths: Widths) -> "Bands":
+        return replace(self, **{name: width for given, width in widths.items() for name in _band_names(given)})
 
 
-def bands_for(hardware: str, settings: Mapping[str, float | Mapping[str, float]], given: Mapping[str, float]) -> Bands:
-    """The defaults, under the archive's bands, under those that it has for this hardware, under the command's."""
+def bands_for(hardware: str, settings: Mapping[str, float | Widths], given: Widths) -> Bands:
+    """Lays the defaults under the archive's bands, under those that it has for this hardware, under the command's."""
     general = {name: width for name, width in settings.items() if not isinstance(width, Mapping)}
     specific = {names.hardware(name): widths for name, widths in settings.items() if isinstance(widths, Mapping)}
     return Bands().updated(general).updated(specific.get(hardware, {})).updated(given)
@@ -43,12 +54,11 @@ def parse_bands(assignments: Iterable[str]) -> dict[str, float]:
             width = 0
         if not 0 < width < 1:
             raise InputError(f"{assignment!r} is not a band; write it like throughput=5% or throughput=0.05")
-        widths[_band_name(name)] = width
+        widths |= dict.fromkeys(_band_names(name), width)
     return widths
 
 
-def _band_name(spelling: str) -> str:
-    for name, spellings in _SPELLINGS.items():
-        if spelling.strip().lower() in spellings:
-            return name
-    raise InputError(f"there is no band {spelling!r}; the bands are {', '.join(_SPELLINGS)}")
+def _band_names(spelling: str) -> list[str]:
+    if found := [name for name, spellings in _SPELLINGS.items() if spelling.strip().lower() in spellings]:
+        return found
+    raise InputError(f"there is no band {spelling!r}; the bands are {', '.join(_SPELLINGS)} and tails")

@@ -26,26 +26,27 @@ def coverage(before: Series | None, after: Series, *, extends: bool) -> Coverage
     """Counts what is lost and gained. `extends` is for an append-only run, which replaces nothing."""
     old, new = before.representatives if before else [], after.representatives
     lost = [] if extends else dropped(old, new)
-    gained = added(old, new)
+    gained = added(old, new, loosely=not extends)
     return Coverage(
         points_before=len(old),
         points_after=len(old) + len(gained) if extends else len(new),
         lost=lost,
         gained=gained,
-        newly_failing=_newly_failing(old, after),
+        newly_failing=_newly_failing(old, after, loosely=not extends),
         range_lost=_reach_beyond(old, after.representatives, lost),
         range_gained=_reach_beyond(after.representatives, old, gained),
     )
 
 
-def _newly_failing(old: Sequence[Point], after: Series) -> list[Point]:
+def _newly_failing(old: Sequence[Point], after: Series, *, loosely: bool) -> list[Point]:
     """Finds the points that worked in the baseline and whose newest attempt has only failures."""
     worked_in = {point.identity: point.attempt for point in after.representatives}
     failing = {p.identity: p for p in after.failed if p.attempt > worked_in.get(p.identity, -1)}
     if not failing:
         return []
     working = [point for point in after.representatives if point.identity not in failing]
-    return [new for _, new in paired(old, [*working, *failing.values()]) if new.status == "failed"]
+    pairs = paired(old, [*working, *failing.values()], loosely=loosely)
+    return [new for _, new in pairs if new.status == "failed"]
 
 
 def _reach_beyond(points: Iterable[Point], others: Iterable[Point], unmatched: Iterable[Point]) -> list[Span]:

@@ -1,20 +1,29 @@
 """What changed between two versions of a curve beside the numbers."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
+from operator import attrgetter, eq
 from typing import Any, Literal
 
-from sweepscope.records.model import Point, Workload
+from sweepscope.catalog.images import same_image
+from sweepscope.records.model import NODES, Point, Workload
 from sweepscope.records.pairing import defining_fields
 from sweepscope.records.series import Series
-from sweepscope.records.variants import flat_settings
+from sweepscope.records.variants import flat_settings, setting_text
 from sweepscope.review.matching import Pair
 
-Kind = Literal["workload", "image", "topology", "engine argument"]
+Kind = Literal["workload", "image", "topology", "engine argument", "environment", "setting", "version", "nodes"]
 
 _UNSET = "not set"
+# What a source may record of how a point was run. None is unknown.
+_RECORDS: dict[str, Callable[[Point], Any]] = {
+    "image": attrgetter("image"),
+    "engine arguments": lambda point: point.engine_args or None,
+    "environment": attrgetter("settings"),
+    "versions": lambda point: _versions(point) or None,
+    "nodes": lambda point: (point.platform or {}).get(NODES),
+}
 
 
 @dataclass(frozen=True)
@@ -32,48 +41,89 @@ def differences(before: Series, after: Series, pairs: Sequence[Pair]) -> list[Di
         if texts := _changed(attrgetter(f"workload.{field}"), before, after, pairs):
             blocks = field in defining_fields(after.curve)
             found.append(Difference("workload", field.replace("_", " "), *texts, blocks))
-    if texts := _changed(attrgetter("image"), before, after, pairs):
+    if texts := _changed(attrgetter("image"), before, after, pairs, same_image):
         found.append(Difference("image", "image", *texts))
-    return [*found, *_topology(before, after), *_engine_arguments(before, after, pairs)]
+    found += _topology(before, after, pairs)
+    for name, was, now in _changed_settings(_RECORDS["engine arguments"], before, after, pairs):
+        found.append(Difference("engine argument", name, was, now))
+    for name, was, now in _changed_settings(attrgetter("settings"), before, after, pairs):
+        found.append(Difference("environment" if "env" in name.split(".") else "setting", name, was, now))
+    for name, was, now in _changed_settings(_RECORDS["versions"], before, after, pairs):
+        if _UNSET not in (was, now):  # a version that one side does not state is unknown
+            found.append(Difference("version", name, was, now))
+    if texts := _changed(_RECORDS["nodes"], before, after, pairs):
+        found.append(Difference("nodes", "nodes", *texts))
+    return found
+
+
+def unrecorded(before: Series, after: Series) -> list[str]:
+    """Names what could differ unseen, because one side does not record it."""
+    return [
+        name
+        for name, read in _RECORDS.items()
+        if any(all(read(point) is None for point in side.points) for side in (before, after))
+    ]
+
+
+def exchanged_deployments(before: Series, after: Series, pairs: Sequence[Pair]) -> tuple[list[str], list[str]]:
+    """Names the deployments that only the baseline has, and those that only the run has."""
+    old, new = ({point.deployment.canonical: point.topology for point in side.points} for side in (before, after))
+    shared = (old.keys() & new.keys()).union(p.deployment.canonical for one in pairs for p in (one.before, one.after))
+    dropped, added = (sorted(label for key, label in side.items() if key not in shared) for side in (old, new))
+    return dropped, added
 
 
 def _changed(
-    read: Callable[[Point], Any], before: Series, after: Series, pairs: Sequence[Pair]
+    read: Callable[[Point], Any],
+    before: Series,
+    after: Series,
+    pairs: Sequence[Pair],
+    same: Callable[[Any, Any], bool] = eq,
 ) -> tuple[str, str] | None:
-    """Point by point where points match, else curve against curve. An unknown value differs from nothing."""
+    """Compares point by point where points match, else curve against curve. An unknown value differs from nothing."""
     values = [(read(pair.before), read(pair.after)) for pair in pairs]
     if known := [(old, new) for old, new in values if old is not None and new is not None]:
-        differing = [(old, new) for old, new in known if old != new]
+        differing = [(old, new) for old, new in known if not same(old, new)]
         return (_listed(old for old, _ in differing), _listed(new for _, new in differing)) if differing else None
-    old_text, new_text = (_listed(map(read, series.representatives)) for series in (before, after))
-    return (old_text, new_text) if old_text and new_text and old_text != new_text else None
+    olds, news = ({read(point) for point in series.representatives} - {None} for series in (before, after))
+    sides = ((olds, news), (news, olds))
+    are_alike = all(any(same(value, other) for other in others) for own, others in sides for value in own)
+    return (_listed(olds), _listed(news)) if olds and news and not are_alike else None
 
 
-def _topology(before: Series, after: Series) -> Iterator[Difference]:
-    old, new = ({point.deployment.label for point in series.points} for series in (before, after))
-    if new - old:
-        kept = set() if old - new else old  # an addition alone reads best beside what stays
-        was, now = ("; ".join(sorted(labels | kept)) for labels in (old - new, new - old))
-        yield Difference("topology", "topology", was, now)
+def _topology(before: Series, after: Series, pairs: Sequence[Pair]) -> Iterator[Difference]:
+    if texts := _changed(attrgetter("deployment.kv_offload"), before, after, pairs) if pairs else None:
+        yield Difference("setting", "KV offload", *texts)
+    relabelled = [one for one in pairs if one.before.deployment.canonical.roles != one.after.deployment.canonical.roles]
+    for was, now in dict.fromkeys((pair.before.topology, pair.after.topology) for pair in relabelled):
+        yield Difference("setting", "parallelism", was, now)
+    dropped, added = exchanged_deployments(before, after, pairs)
+    if added:
+        kept = [] if dropped else sorted({point.topology for point in before.points})
+        yield Difference("topology", "topology", "; ".join(dropped or kept), "; ".join(sorted(added + kept)))
 
 
-def _engine_arguments(before: Series, after: Series, pairs: Sequence[Pair]) -> Iterator[Difference]:
+def _changed_settings(
+    read: Callable[[Point], Mapping[str, Any] | None], before: Series, after: Series, pairs: Sequence[Pair]
+) -> Iterator[tuple[str, str, str]]:
     sides = [([pair.before], [pair.after]) for pair in pairs] or [(before.representatives, after.representatives)]
-    changes: dict[str, tuple[list[Any], list[Any]]] = {}
-    for old_points, new_points in sides:
-        old, new = (
-            [flat_settings(p.engine_args) for p in points if p.engine_args] for points in (old_points, new_points)
-        )
-        for name in {name for arguments in old + new for name in arguments} if old and new else ():
-            values = [[arguments.get(name, _UNSET) for arguments in side] for side in (old, new)]
-            if _listed(values[0]) != _listed(values[1]):
-                for collected, side in zip(changes.setdefault(name, ([], [])), values, strict=True):
-                    collected += side
-    return (
-        Difference("engine argument", name, _listed(was), _listed(now)) for name, (was, now) in sorted(changes.items())
-    )
+    changes: dict[str, tuple[set[str], set[str]]] = {}
+    for points in sides:
+        old, new = ([stated for point in side if (stated := read(point)) is not None] for side in points)
+        if not old or not new or old == new:
+            continue
+        old, new = ([flat_settings(stated) for stated in side] for side in (old, new))
+        for name in {name for stated in (*old, *new) for name in stated}:
+            was, now = ({setting_text(stated.get(name, _UNSET)) for stated in side} for side in (old, new))
+            if was != now:
+                for collected, values in zip(changes.setdefault(name, (set(), set())), (was, now), strict=True):
+                    collected |= values
+    return ((name, _listed(was), _listed(now)) for name, (was, now) in sorted(changes.items()))
+
+
+def _versions(point: Point) -> dict[str, str]:
+    return {name: value for name, value in (point.platform or {}).items() if name != NODES}
 
 
 def _listed(values: Iterable[Any]) -> str:
-    texts = {value if isinstance(value, str) else json.dumps(value) for value in values if value is not None}
-    return ", ".join(sorted(texts))
+    return ", ".join(sorted({value if isinstance(value, str) else json.dumps(value) for value in values}))

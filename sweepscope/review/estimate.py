@@ -44,10 +44,20 @@ class Estimate:
     def changes(self) -> Knots:
         return [(sample.interactivity, share(sample.log_ratio)) for sample in self.samples]
 
-    def moved(self, sign: int) -> bool:
-        """Whether, doubt aside, the median is beyond the band or a quarter of the samples beyond twice the band."""
-        distances = [(sign * sample.log_ratio - sample.doubt) / log1p(self.band) for sample in self.samples]
-        return median(distances) > 1 or 4 * sum(distance > 2 for distance in distances) >= len(distances)
+    @property
+    def band_with_doubt(self) -> float:
+        return share(log1p(self.band) + median(sample.doubt for sample in self.samples))
+
+    def movement(self, sign: int) -> tuple[float, bool] | None:
+        """Gives the change in one direction that is more than noise, and whether it is that of the whole range.
+
+        Doubt aside, the median must be beyond the band, or a quarter of the samples beyond twice the band.
+        """
+        distances = {sample: (sign * sample.log_ratio - sample.doubt) / log1p(self.band) for sample in self.samples}
+        if median(distances.values()) > 1:
+            return self.change, True
+        far = [sample.log_ratio for sample, distance in distances.items() if distance > 2]
+        return (share(median(far)), False) if 4 * len(far) >= len(distances) else None
 
 
 def estimate(old: Knots, new: Knots, band: float) -> Estimate | None:
@@ -70,7 +80,8 @@ def estimate(old: Knots, new: Knots, band: float) -> Estimate | None:
 
 
 def knots(series: Series) -> Knots:
-    placed = frontier(series, interactivity(series.curve.scenario), metric(THROUGHPUT))
+    sound = series.where(lambda point: not point.suspect)
+    placed = frontier(sound, interactivity(series.curve.scenario), metric(THROUGHPUT))
     return sorted({(item.x, item.y) for item in placed})
 
 

@@ -41,6 +41,15 @@ def latency(point: Point, statistic: str) -> float | None:
     return ttft + tpot * (length - 1) if ttft and tpot and length else None
 
 
+def decode_time(point: Point, statistic: str) -> float | None:
+    """Gives the time from the first token to the last."""
+    whole, ttft = latency(point, statistic), point.metrics.get(f"{statistic}_ttft")
+    if whole and ttft and whole > ttft:
+        return whole - ttft
+    tpot = point.metrics.get(f"{statistic}_tpot")
+    return tpot * expected_length(point, point.osl) if tpot and point.osl else None
+
+
 def counted_request_rate(point: Point) -> float | None:
     totals = point.totals
     if totals.request_throughput:

@@ -1,118 +1,142 @@
-"""Matched points of two versions of a curve, and whether they moved by more than noise."""
+"""Matched points of two versions of a curve: their changes, and the noise that their repeats show."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from math import expm1, log, log1p
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import expm1, log, sqrt
 from statistics import median
-from typing import Literal
 
 from sweepscope.records.metrics import THROUGHPUT, default_statistic
 from sweepscope.records.model import Point
 from sweepscope.records.pairing import paired
-from sweepscope.records.series import Series
-from sweepscope.review.bands import Bands
+from sweepscope.records.series import Series, soundest
 
-Measure = Literal["throughput", "interactivity", "ttft"]
-VOTING: tuple[Measure, ...] = ("throughput", "interactivity")
+STANDARD_ERRORS = 2
+_FAMILIES = {"interactivity": "intvty", "ttft": "ttft", "latency": "e2el"}
 
-ENOUGH_POINTS = 3
-# The fewer the points, the further each must be out, in bands.
-FAR_OUT = 4
-_STRETCHES = {3: 2, 2: FAR_OUT}
-_TOO_FEW_FOR_A_MEDIAN = {2: 2, 1: FAR_OUT}
+
+class _Scatter:
+    """How far the repeats of a curve's points typically lie apart. It stands in where a point's own agree by luck."""
+
+    def __init__(self, pairs: Sequence["Pair"]) -> None:
+        self._repeated = [pair for pair in pairs if pair.is_repeated and not pair.is_suspect]
+        self._by_measure: dict[str, float | None] = {}
+
+    def of(self, measure: str) -> float | None:
+        if measure not in self._by_measure:
+            known = [found for pair in self._repeated if (found := pair.deviation(measure)) is not None]
+            self._by_measure[measure] = median(known) if known else None
+        return self._by_measure[measure]
 
 
 @dataclass(frozen=True, eq=False)
 class Pair:
+    """One point of each side. A `measure` is throughput, interactivity, ttft, latency, or the key of any metric."""
+
     before: Point
     after: Point
+    before_repeats: Sequence[Point] = ()
+    after_repeats: Sequence[Point] = ()
+    scatter: _Scatter | None = None
 
-    def key(self, measure: Measure) -> str:
-        if measure == "throughput":
-            return THROUGHPUT
-        return f"{default_statistic(self.after.curve.scenario)}_{'ttft' if measure == 'ttft' else 'intvty'}"
+    @property
+    def is_suspect(self) -> bool:
+        return bool(self.before.suspect or self.after.suspect)
 
-    def log_ratio(self, measure: Measure) -> float | None:
-        before, after = self.before.metrics.get(self.key(measure)), self.after.metrics.get(self.key(measure))
+    @property
+    def is_repeated(self) -> bool:
+        return len(self.before_repeats) > 1 or len(self.after_repeats) > 1
+
+    def key(self, measure: str) -> str:
+        if measure in _FAMILIES:
+            return f"{default_statistic(self.after.curve.scenario)}_{_FAMILIES[measure]}"
+        return THROUGHPUT if measure == "throughput" else measure
+
+    def values(self, measure: str) -> tuple[float | None, float | None]:
+        """Gives each side's figure, which is the median of its repeats."""
+        before, after = self._measured(measure)
+        return median(before) if before else None, median(after) if after else None
+
+    def log_ratio(self, measure: str) -> float | None:
+        before, after = self.values(measure)
         return log(after) - log(before) if before and after else None
 
-    def change(self, measure: Measure) -> float | None:
+    def change(self, measure: str) -> float | None:
         ratio = self.log_ratio(measure)
         return None if ratio is None else share(ratio)
 
+    def deviation(self, measure: str) -> float | None:
+        """Pools the standard deviation of both sides' repeats, on a log scale. None without repeats."""
+        sides = [[log(value) for value in side if value] for side in self._measured(measure)]
+        squares = sum((value - sum(side) / len(side)) ** 2 for side in sides for value in side)
+        freedom = sum(len(side) - 1 for side in sides if side)
+        return sqrt(squares / freedom) if freedom else None
 
-@dataclass(frozen=True)
-class Movement:
-    """Points that moved together by more than noise: the whole curve, or a stretch of neighbouring loads."""
+    def margin(self, measure: str) -> float | None:
+        """Gives two standard errors of the log ratio. None where no point of the curve has repeats."""
+        typical = self.scatter.of(measure) if self.scatter else None
+        if typical is None or not all(sides := self._measured(measure)):
+            return None
+        deviation = max(typical, self.deviation(measure) or 0)
+        return STANDARD_ERRORS * deviation * sqrt(sum(1 / len(side) for side in sides))
 
-    measure: Measure
-    pairs: Sequence[Pair]
-    change: float
-    whole_curve: bool
+    def interval(self, measure: str) -> tuple[float, float] | None:
+        return interval([self], measure)
+
+    @cached_property
+    def _sides(self) -> tuple[Sequence[Point], Sequence[Point]]:
+        return self.before_repeats or [self.before], self.after_repeats or [self.after]
+
+    def _measured(self, measure: str) -> tuple[list[float], list[float]]:
+        key = self.key(measure)
+        before, after = ([point.metrics[key] for point in side if key in point.metrics] for side in self._sides)
+        return before, after
 
 
 def share(log_ratio: float) -> float:
     return expm1(min(log_ratio, 700))  # any larger and it overflows
 
 
-def matched(before: Series, after: Series) -> list[Pair]:
-    """Pairs the standing points of two versions of a curve, in order of load."""
-    pairs = [Pair(old, new) for old, new in paired(before.representatives, after.representatives)]
+def matched(before: Series, after: Series, *, loosely: bool = True) -> list[Pair]:
+    """Pairs the points that represent two versions of a curve, in order of load."""
+    pairs = [
+        Pair(old, new, soundest(before.repeats[old.identity]), soundest(after.repeats[new.identity]))
+        for old, new in paired(before.representatives, after.representatives, loosely=loosely)
+    ]
+    if any(pair.is_repeated for pair in pairs):
+        scatter = _Scatter(pairs)
+        pairs = [replace(pair, scatter=scatter) for pair in pairs]
     return sorted(
         pairs, key=lambda pair: (pair.after.concurrency or 0, pair.after.request_rate or 0, pair.after.deployment.label)
     )
 
 
-def median_change(pairs: Iterable[Pair], measure: Measure) -> float | None:
-    ratios = _log_ratios(pairs, measure)
-    return share(median(ratios.values())) if ratios else None
+def by_load(before: Sequence[Point], after: Sequence[Point]) -> list[Pair]:
+    """Pairs two sets of points of one curve, such as those of two variants, repeats included."""
+    if not before or not after:
+        return []
+    return matched(*(Series(points[0].curve, points[0].run, False, None, points) for points in (before, after)))
 
 
-def movements(pairs: Sequence[Pair], measure: Measure, band: float) -> list[Movement]:
-    ratios = _log_ratios(pairs, measure)
-    found = []
-    for sign in (-1, 1) if ratios else ():
-        distances = {pair: sign * ratio / log1p(band) for pair, ratio in ratios.items()}
-        if len(ratios) >= ENOUGH_POINTS:
-            whole_curve = median(distances.values()) > 1
-        else:
-            whole_curve = min(distances.values()) > _TOO_FEW_FOR_A_MEDIAN[len(ratios)]
-        if moved := list(ratios) if whole_curve else _stretches(distances):
-            found.append(Movement(measure, moved, share(median(ratios[pair] for pair in moved)), whole_curve))
-    return found
-
-
-def lone_outliers(pairs: Sequence[Pair], bands: Bands, moved: Sequence[Movement]) -> list[Pair]:
-    """The points that are far out of a band, unless that is part of a movement of the curve."""
-    together = {(pair, found.measure, found.change > 0) for found in moved for pair in found.pairs if len(pairs) > 1}
-    far_out = {
-        (pair, measure, ratio > 0)
-        for measure in VOTING
-        for pair, ratio in _log_ratios(pairs, measure).items()
-        if abs(ratio) > FAR_OUT * log1p(getattr(bands, measure))
-    }
-    lone = {pair for pair, _, _ in far_out} - {pair for pair, _, _ in far_out & together}
-    return [pair for pair in pairs if pair in lone]
-
-
-def _log_ratios(pairs: Iterable[Pair], measure: Measure) -> dict[Pair, float]:
+def log_ratios(pairs: Iterable[Pair], measure: str) -> dict[Pair, float]:
     return {pair: ratio for pair in pairs if (ratio := pair.log_ratio(measure)) is not None}
 
 
-def _stretches(distances: dict[Pair, float]) -> list[Pair]:
-    """Neighbouring loads, of one deployment or of the whole curve, that are all well out of the band."""
-    by_deployment = defaultdict(list)
-    for pair in distances:
-        by_deployment[pair.after.deployment].append(pair)
-    inside: set[Pair] = set()
-    for sequence in (list(distances), *by_deployment.values()):
-        for length, bands in _STRETCHES.items():
-            for window in _windows(sequence, length):
-                if all(distances[pair] > bands for pair in window):
-                    inside.update(window)
-    return [pair for pair in distances if pair in inside]
+def median_change(pairs: Iterable[Pair], measure: str) -> float | None:
+    ratios = log_ratios(pairs, measure)
+    return share(median(ratios.values())) if ratios else None
 
 
-def _windows(pairs: Sequence[Pair], length: int) -> Iterator[Sequence[Pair]]:
-    return (pairs[start : start + length] for start in range(len(pairs) - length + 1))
+def median_margin(pairs: Iterable[Pair], measure: str) -> float | None:
+    """Gives the margin of a typical point. The points of a run share its luck, so more of them do not narrow it."""
+    margins = [margin for pair in pairs if (margin := pair.margin(measure)) is not None]
+    return median(margins) if margins else None
+
+
+def interval(pairs: Sequence[Pair], measure: str) -> tuple[float, float] | None:
+    """Gives the median change, less and plus two standard errors. None without repeats."""
+    ratios = log_ratios(pairs, measure)
+    if (margin := median_margin(ratios, measure)) is None:
+        return None
+    middle = median(ratios.values())
+    return share(middle - margin), share(middle + margin)

@@ -1,7 +1,7 @@
 """Filters on curves and points."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sweepscope.catalog import names
 from sweepscope.catalog.scenarios import scenario_key
@@ -33,6 +33,10 @@ class Selection:
             and self.disaggregated in (None, curve.disaggregated)
         )
 
+    def admits_setup(self, setup: Curve) -> bool:
+        """Tells whether an eval passes, which has no scenario."""
+        return replace(self, scenarios=()).admits(setup)
+
     def admits_model(self, key: str) -> bool:
         return not self.models or any(names_model(name, key) for name in self.models)
 
@@ -41,6 +45,9 @@ class Selection:
         if self.gpus:
             admitted = [one.where(lambda point: point.deployment.gpus in self.gpus) for one in admitted]
         return [one for one in admitted if one.points]
+
+
+EVERYTHING = Selection()
 
 
 def names_model(name: str, key: str) -> bool:

@@ -9,6 +9,7 @@ from operator import ge, gt, le, lt
 from sweepscope.catalog.hardware import HardwareTable
 from sweepscope.records.metrics import FAMILIES, THROUGHPUT, Metric, default_statistic, metric
 from sweepscope.records.model import Point
+from sweepscope.review.matching import Pair
 from sweepscope.support.errors import InputError
 
 _OPERATORS = {">=": ge, "<=": le, ">": gt, "<": lt}
@@ -32,7 +33,10 @@ class Objective:
     def met_by(self, point: Point, hardware: HardwareTable | None = None) -> bool | None:
         """Tells whether the point meets this, or None where it lacks the metric."""
         value = self.metric(point.curve.scenario).value(point, hardware)
-        return None if value is None else bool(_OPERATORS[self.operator](value, self.limit))
+        return None if value is None else self.admits(value)
+
+    def admits(self, value: float) -> bool:
+        return bool(_OPERATORS[self.operator](value, self.limit))
 
     def __str__(self) -> str:
         return f"{self.key}{self.operator}{self.limit:g}"
@@ -68,6 +72,15 @@ def cheapest_first(
         return bool(point.suspect), cost.value(point, hardware) or inf, -point.metrics[THROUGHPUT]
 
     return sorted(meeting, key=rank)
+
+
+def newly_missing(pairs: Iterable[Pair], objectives: Sequence[Objective], hardware: HardwareTable) -> list[Pair]:
+    """Finds the points that met every objective in the baseline, and are no longer known to."""
+
+    def meets(point: Point) -> bool:
+        return all(objective.met_by(point, hardware) for objective in objectives)
+
+    return [pair for pair in pairs if meets(pair.before) and not meets(pair.after)]
 
 
 def undecided(points: Iterable[Point], objectives: Sequence[Objective], hardware: HardwareTable | None = None) -> int:

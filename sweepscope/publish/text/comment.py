@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 from sweepscope.publish.text import markdown, review_markdown
 from sweepscope.publish.text.links import lasting_link, picture_links, review_link
-from sweepscope.publish.text.review_words import Line, headline, largest_change, summary
+from sweepscope.publish.text.review_words import Line, headline, largest_change, remedy_lines, summary, why
 from sweepscope.records.runs import Run
 from sweepscope.remote.pull_requests import PullRequest
-from sweepscope.review.audit.run_rules import same_commit
+from sweepscope.review.audit.run_rules import commits_of, contributing_attempts, same_commit
 from sweepscope.review.review import Review
 from sweepscope.support.terminal import plural, printable
 
@@ -18,6 +18,7 @@ MARKER = "<!-- sweepscope -->"
 MAX_BYTES = 65_000
 _CUT = "*Cut to fit a comment. The link above has the rest.*"
 _MOST_LISTED = 3
+_MOST_REASONS = 7
 _LONGEST_LINE = 600
 # A link must stay short, and the page must keep room for its chart.
 _MOST_CARRIED, _MOST_CARRIED_ERRORS, _LONGEST_CARRIED_ERROR = 8, 2, 130
@@ -32,9 +33,9 @@ def comment_markdown(
 ) -> str:
     """Writes the comment. With `pull` it says whether the run is of the head; `earlier` are that one's other runs."""
     about = (line for run in review.runs for line in _about(run, pull, len(review.runs) > 1))
-    changes = _first(list(filter(None, map(largest_change, review.curves))), "more changed curve")
-    lines = [*_errors(review), *changes, *about]
-    lead = f"{review_markdown.lead(review)}\n{review_markdown.bullets(map(_shortened, lines))}"
+    lines = [*summary(review), *_errors(review), *about, *remedy_lines(review.audits)]
+    items = [*_changes(review), review_markdown.bullets(map(_shortened, lines))]
+    lead = f"### {review_markdown.sentence(headline(review))}\n\n" + "\n".join(items)
     top = f"{MARKER}\n{_cut(printable(lead), MAX_BYTES // 4)}\n\n{_links(review, site_url, why_not_served)}"
     if site_url and not why_not_served:
         top += _pictures(review, site_url)
@@ -48,6 +49,17 @@ def opening_words(review: Review) -> list[Line]:
     lines = [headline(review), *summary(review)[:_MOST_CARRIED]]
     errors = [_shortened(line, _LONGEST_CARRIED_ERROR) for line in _errors(review)[:_MOST_CARRIED_ERRORS]]
     return [*map(_shortened, lines), *errors]
+
+
+def _changes(review: Review) -> Iterator[str]:
+    """Gives the curves that moved most, worst first, each with why under it."""
+    by_size = sorted(review.curves, key=lambda one: (one.worst_change >= 0, -abs(one.worst_change)))
+    moved = [(line, why(one)) for one in by_size if (line := largest_change(one))]
+    for line, reasons in moved[:_MOST_LISTED]:
+        yield review_markdown.bullets([_shortened(line)])
+        yield from (f"  - {review_markdown.sentence(_shortened(one))}" for one in reasons[:_MOST_REASONS])
+    if (more := len(moved) - _MOST_LISTED) > 0:
+        yield f"- and {plural(more, 'more changed curve')}"
 
 
 def _errors(review: Review) -> list[Line]:
@@ -79,10 +91,7 @@ def _why_empty(run: Run, outcome: str | None) -> str:
 
 
 def _commit_line(run: Run, pull: PullRequest | None, subject: str) -> Line:
-    # The points of an earlier attempt stay in the run where a later one did not measure them again.
-    used = {point.attempt for point in run.points} | {result.attempt for result in run.evals}
-    attempts = [attempt for attempt in run.attempts if attempt.attempt in used] or run.attempts[-1:]
-    commits = list(dict.fromkeys(attempt.commit for attempt in attempts if attempt.commit))
+    attempts, commits = contributing_attempts(run), commits_of([run])
     if not commits:
         return Line("caution", f"{subject} does not record which commit it measured")
     branch = next((f" on {attempt.branch}" for attempt in reversed(attempts) if attempt.branch), "")
@@ -163,10 +172,12 @@ def _joined(blocks: Sequence[str]) -> str:
 
 
 def _cut(text: str, room: int) -> str:
-    """Whole lines only, so that no escape or table row is split."""
+    """Keeps whole lines and whole folds only, so that no escape, table row or tag is split."""
     if _size(text) <= room:
         return text
     kept = text.encode()[: max(room - len(_CUT) - 2, 0)].rpartition(b"\n")[0].decode()
+    if kept.count("<details>") > kept.count("</details>"):
+        kept = kept.rpartition("<details>")[0]
     return f"{kept.rstrip()}\n\n{_CUT}"
 
 

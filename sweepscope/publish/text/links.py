@@ -26,6 +26,8 @@ def run_link(run_ids: Iterable[str], site_url: str | None = None, page: str = "i
 def review_link(review: "Review", site_url: str | None) -> str:
     """Links to the page of what was reviewed. A page can stand against one run, but not several."""
     link = run_link(review.run_ids, site_url, "evaluation" if review.evals and not review.curves else "inference")
+    if review.as_of:
+        return f"{link}&g_rundate={review.as_of}"
     return f"{link}&against={quote(review.against[0])}" if len(review.against) == 1 else link
 
 

@@ -2,6 +2,8 @@
 
 from math import floor, log10
 
+from sweepscope.records.metrics import SHARE, Metric
+
 MISSING = "-"
 
 
@@ -10,6 +12,11 @@ def figure(value: float | None) -> str:
     if value is None:
         return MISSING
     return f"{value:,.{max(0, 2 - floor(log10(abs(value))))}f}" if value else "0"
+
+
+def measured(value: float | None, metric: Metric) -> str:
+    """Gives a metric's figure, and a share as a percentage."""
+    return f"{value:.1%}" if value is not None and metric.unit == SHARE else figure(value)
 
 
 def change(share: float | None) -> str:

@@ -1,9 +1,11 @@
 """A review as Markdown, in parts that a pull-request comment can arrange and shorten."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sweepscope.publish.text import markdown
 from sweepscope.publish.text import review_words as words
+from sweepscope.publish.text.audit_words import finding_groups
+from sweepscope.records.metrics import Metric
 from sweepscope.review.audit import Audit
 from sweepscope.review.comparison import Comparison
 from sweepscope.review.review import Review
@@ -13,26 +15,25 @@ _SIGNS = {"bad": "❌ ", "caution": "⚠️ ", "good": "✅ ", "plain": ""}
 
 def review_markdown(review: Review) -> str:
     blocks = [
-        lead(review),
+        f"### {sentence(words.headline(review))}",
+        bullets([*words.summary(review), *words.remedy_lines(review.audits)]),
         curves(review),
-        *map(curve_detail, review.curves),
+        *(curve_detail(one, review.metrics) for one in review.curves),
         evals(review),
         *map(findings, review.audits),
     ]
     return "\n\n".join(filter(None, blocks))
 
 
-def lead(review: Review) -> str:
-    return f"### {sentence(words.headline(review))}\n\n{bullets(words.summary(review))}"
-
-
 def curves(review: Review) -> str:
     return markdown.table(*words.curves_table(review)) if review.curves else ""
 
 
-def curve_detail(comparison: Comparison) -> str:
-    points = markdown.table(*words.pairs_table(comparison)) if comparison.pairs else ""
-    body = "\n\n".join(filter(None, [bullets(words.explanation(comparison)), points]))
+def curve_detail(comparison: Comparison, metrics: Sequence[Metric] = ()) -> str:
+    points = markdown.table(*words.pairs_table(comparison, metrics)) if comparison.pairs else ""
+    lists = bullets(words.deployment_lists(comparison))
+    folded = lists and markdown.folded("Deployments lost and gained", lists)
+    body = "\n\n".join(filter(None, [bullets(words.explanation(comparison)), points, folded]))
     return body and f"#### {markdown.escaped(comparison.curve.title)}: {words.verdict_word(comparison)}\n\n{body}"
 
 
@@ -41,8 +42,12 @@ def evals(review: Review) -> str:
 
 
 def findings(audit: Audit) -> str:
-    lines = (words.Line(words.SEVERITY_TONES[one.severity], f"{one.rule}: {one.message}") for one in audit.findings)
-    return f"#### Audit of {markdown.escaped(audit.run)}\n\n{bullets(lines)}" if audit.findings else ""
+    lines = []
+    for group in finding_groups(audit):
+        lines += [words.Line(words.SEVERITY_TONES[one.severity], f"{one.rule}: {one.facts}") for one in group]
+        if group[0].advice:
+            lines.append(words.Line("plain", group[0].advice))
+    return f"#### Audit of {markdown.escaped(audit.run)}\n\n{bullets(lines)}" if lines else ""
 
 
 def bullets(lines: Iterable[words.Line]) -> str:

@@ -1,30 +1,33 @@
 """A review and an audit for the terminal."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
 import click
 
 from sweepscope.publish.text import review_words as words
+from sweepscope.publish.text.audit_words import finding_groups, remedy_sentence
 from sweepscope.review.audit import Audit
 from sweepscope.review.review import Review
-from sweepscope.support.terminal import aligned, printable
+from sweepscope.support.terminal import aligned, one_line
 
 _COLOURS = {"bad": "red", "caution": "yellow", "good": "green", "plain": None}
-_FINDINGS_OF_ONE_RULE = 10
+_FINDINGS_OF_ONE_RULE, _FINDINGS_IN_A_REVIEW = 30, 5
 
 
 def review_text(review: Review, *, with_points: bool = False) -> str:
     """Print it with click.echo, which drops the colours in a pipe."""
-    blocks = ["\n".join([_styled(words.headline(review), bold=True), *map(_styled, words.summary(review))])]
+    under = [*words.summary(review), *words.remedy_lines(review.audits)]
+    blocks = ["\n".join([_styled(words.headline(review), bold=True), *map(_styled, under)])]
     if review.curves:
         blocks.append(aligned(*words.curves_table(review)))
     for comparison in review.curves:
         lines = [_styled(line) for line in words.explanation(comparison)]
+        if with_points:
+            lines += map(_styled, words.deployment_lists(comparison))
         if with_points and comparison.pairs:
-            lines += aligned(*words.pairs_table(comparison)).splitlines()
+            lines += aligned(*words.pairs_table(comparison, review.metrics)).splitlines()
         if lines:
-            blocks.append("\n  ".join([printable(comparison.curve.title), *lines]))
+            blocks.append("\n  ".join([one_line(comparison.curve.title), *lines]))
     if review.evals:
         blocks.append(aligned(*words.evals_table(review)))
     blocks += ["\n".join(_findings(audit, with_notes=False)) for audit in review.audits]
@@ -34,23 +37,27 @@ def review_text(review: Review, *, with_points: bool = False) -> str:
 def audit_text(audit: Audit) -> str:
     checks = aligned(["Rule", "Result"], ([check.rule.name, words.check_status(check)] for check in audit.checks))
     blocks = [
-        checks,
-        "\n".join(_findings(audit, with_notes=True)),
         _styled(words.audit_line(audit, named=True), bold=True),
+        "\n".join(_findings(audit, with_notes=True)),
+        checks,
+        remedy_sentence(audit),
     ]
     return "\n\n".join(filter(None, blocks))
 
 
 def _findings(audit: Audit, *, with_notes: bool) -> Iterator[str]:
-    for (rule, severity), group in groupby(audit.findings, key=lambda finding: (finding.rule, finding.severity)):
+    for group in finding_groups(audit):
+        rule, severity, advice = group[0].rule, group[0].severity, group[0].advice
         if severity == "note" and not with_notes:
             continue
-        messages = [finding.message for finding in group]
-        if (more := len(messages) - _FINDINGS_OF_ONE_RULE) > 0:
-            messages[-more:] = [f"and {more:,} more, which `audit --format json` lists"]
+        facts = [finding.facts for finding in group]
+        if (more := len(facts) - (_FINDINGS_OF_ONE_RULE if with_notes else _FINDINGS_IN_A_REVIEW)) > 1:
+            facts[-more:] = [f"and {more:,} more, which `audit{' --format json' if with_notes else ''}` lists"]
         label = _styled(words.Line(words.SEVERITY_TONES[severity], f"{severity}[{rule}]"))
-        yield from (f"{label} {printable(message)}" for message in messages)
+        yield from (f"{label} {one_line(text)}" for text in facts)
+        if advice:
+            yield f"  {one_line(advice)}."
 
 
 def _styled(line: words.Line, *, bold: bool = False) -> str:
-    return click.style(printable(line.text), fg=_COLOURS[line.tone], bold=bold)
+    return click.style(one_line(line.text), fg=_COLOURS[line.tone], bold=bold)

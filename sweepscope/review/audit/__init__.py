@@ -59,6 +59,11 @@ class Audit:
         return not self.count(Severity.ERROR)
 
     @property
+    def is_thin(self) -> bool:
+        """Tells whether most rules lacked their data, so that finding nothing says little."""
+        return 2 * len(self.unchecked) > len(self.checks)
+
+    @property
     def unchecked(self) -> list[Rule]:
         """Lists the rules that found nothing to look at."""
         return [check.rule for check in self.checks if check.status == "not checked"]

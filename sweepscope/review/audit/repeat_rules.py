@@ -7,7 +7,7 @@ from sweepscope.records.runs import Run
 from sweepscope.records.series import all_series
 from sweepscope.review.audit.outcome import Expectations, Outcome, Remedy, Rule, warning
 from sweepscope.review.bands import bands_for
-from sweepscope.review.matching import FAR_OUT
+from sweepscope.review.movements import FAR_OUT
 
 _HOW_TO_SPLIT = (
     "If they are different configurations, name them: import with --name-pattern '{{variant}}_*', or run "

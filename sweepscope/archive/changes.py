@@ -1,0 +1,56 @@
+"""Judges each publication of the official curves against the one before it."""
+
+from collections.abc import Iterator
+from datetime import date as Date
+from itertools import pairwise
+
+from sweepscope.archive.official import Official
+from sweepscope.archive.store import Archive
+from sweepscope.records.model import Curve
+from sweepscope.records.series import Series
+from sweepscope.review.bands import Widths, bands_for
+from sweepscope.review.comparison import VERDICTS, Comparison, compare
+from sweepscope.review.selection import EVERYTHING, Selection
+from sweepscope.support.terminal import progress
+
+
+def official_changes(
+    archive: Archive,
+    since: Date,
+    until: Date | None = None,
+    selection: Selection = EVERYTHING,
+    bands: Widths | None = None,
+) -> list[Comparison]:
+    """Judges every publication from `since` to `until`, both included. The worst come first."""
+    ledger, settings = archive.ledger(), archive.settings()
+
+    def judge(curve: Curve) -> list[Comparison]:
+        widths = bands_for(curve.hardware, settings.bands, bands or {})
+        steps = pairwise(_versions(official, curve, since, until or Date.max))
+        admitted = (
+            (selection.apply([old] if old else []), selection.apply([new] if new else [])) for old, new in steps
+        )
+        return [compare(old[0] if old else None, new[0], widths) for old, new in admitted if new]
+
+    official = Official(archive, ledger)
+    curves = progress(list(filter(selection.admits, ledger.curves(until))), "Judging curves")
+    found = [comparison for own in archive.each_readable(curves, judge) for comparison in own]
+    return sorted(found, key=_badness)
+
+
+def _versions(official: Official, curve: Curve, since: Date, until: Date) -> Iterator[Series | None]:
+    """Loads what stood before the period, which may be nothing, and then the curve after each publication in it."""
+    editions = [publication.edition for publication in official.ledger.history(curve)]
+    # An API history repeats the snapshot of its last day, without the images.
+    snapshots = {edition.date for edition in editions if edition.response == "snapshot"}
+    numbers = [n for n, one in enumerate(editions) if one.response != "history" or one.date not in snapshots]
+    if not (within := [number for number in numbers if since <= editions[number].date <= until]):
+        return
+    earlier = [number for number in numbers if number < within[0]]
+    yield official.version(curve, earlier[-1]) if earlier else None
+    yield from (official.version(curve, number) for number in within)
+
+
+def _badness(comparison: Comparison) -> tuple[bool, int, float]:
+    fall = comparison.worst_change
+    return (False, 0, fall) if fall < 0 else (True, VERDICTS.index(comparison.verdict), fall)

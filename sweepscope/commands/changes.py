@@ -1,0 +1,58 @@
+from datetime import date as Date
+
+import click
+
+from sweepscope.archive.changes import official_changes
+from sweepscope.archive.store import Archive
+from sweepscope.commands.options import archive_option, date_option, format_option
+from sweepscope.commands.review_options import band_option, filter_options
+from sweepscope.publish.text import markdown
+from sweepscope.publish.text.change_words import change_record, changes_sentence, changes_table, notable
+from sweepscope.publish.text.review_words import why
+from sweepscope.review.bands import parse_bands
+from sweepscope.review.selection import Selection
+from sweepscope.support.dates import parse_date
+from sweepscope.support.errors import InputError
+from sweepscope.support.terminal import aligned, notice, one_line, print_json, verb
+
+
+@verb(
+    "changes",
+    "sweepscope changes --since 2026-05-01\nsweepscope changes --since 2026-05-01 --until 2026-05-31 --model dsr1 --why",
+)
+@click.option("--since", type=parse_date, required=True, metavar="YYYY-MM-DD", help="The first day to look at.")
+@date_option("--until", help="The last day to look at.")
+@filter_options
+@band_option
+@click.option("--all", "with_all", is_flag=True, help="Also list first publications, and those that changed nothing.")
+@click.option("--why", "with_why", is_flag=True, help="In text, also say why each curve moved.")
+@format_option("text", "json", "markdown")
+@archive_option
+def command(
+    since: Date,
+    until: Date | None,
+    selection: Selection,
+    bands: tuple[str, ...],
+    with_all: bool,
+    with_why: bool,
+    output_format: str,
+    archive: Archive,
+) -> None:
+    """List the official curves that moved, worst first."""
+    if until and until < since:
+        raise click.BadParameter(f"{until} is before --since {since}", param_hint="--until")
+    if not archive.root.exists():
+        raise InputError(f"{archive.root}: there is no such archive")
+    judged = official_changes(archive, since, until, selection, parse_bands(bands))
+    listed, sentence = judged if with_all else notable(judged), changes_sentence(judged, since, until)
+    if output_format == "json":
+        notice(sentence)
+        print_json([change_record(one) for one in listed])
+        return
+    blocks = [sentence]
+    if listed:
+        blocks.append((markdown.table if output_format == "markdown" else aligned)(*changes_table(listed)))
+    for one in listed if with_why and output_format == "text" else ():
+        lines = [f"{one.after.date} {one.curve.title}", *(line.text for line in why(one))]
+        blocks.append("\n  ".join(map(one_line, lines)))
+    click.echo("\n\n".join(blocks))
