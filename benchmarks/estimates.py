@@ -19,7 +19,7 @@ FEWEST_POINTS, SLOWER = 5, 0.8
 
 def directions(old: Knots, new: Knots) -> set[int]:
     guess = estimate(old, new, band=0)
-    return {sign for sign in (-1, 1) if guess and guess.moved(sign)}
+    return {sign for sign in (-1, 1) if guess and guess.movement(sign)}
 
 
 def main(archive: str) -> None:

@@ -35,7 +35,7 @@ def official_changes(
     official = Official(archive, ledger)
     curves = progress(list(filter(selection.admits, ledger.curves(until))), "Judging curves")
     found = [comparison for own in archive.each_readable(curves, judge) for comparison in own]
-    return sorted(found, key=_badness)
+    return sorted(found, key=lambda one: (VERDICTS.index(one.verdict), one.worst_change))
 
 
 def _versions(official: Official, curve: Curve, since: Date, until: Date) -> Iterator[Series | None]:
@@ -49,8 +49,3 @@ def _versions(official: Official, curve: Curve, since: Date, until: Date) -> Ite
     earlier = [number for number in numbers if number < within[0]]
     yield official.version(curve, earlier[-1]) if earlier else None
     yield from (official.version(curve, number) for number in within)
-
-
-def _badness(comparison: Comparison) -> tuple[bool, int, float]:
-    fall = comparison.worst_change
-    return (False, 0, fall) if fall < 0 else (True, VERDICTS.index(comparison.verdict), fall)

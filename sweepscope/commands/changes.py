@@ -18,7 +18,8 @@ from sweepscope.support.terminal import aligned, notice, one_line, print_json, v
 
 @verb(
     "changes",
-    "sweepscope changes --since 2026-05-01\nsweepscope changes --since 2026-05-01 --until 2026-05-31 --model dsr1 --why",
+    "sweepscope changes --since 2026-05-01\n"
+    "sweepscope changes --since 2026-05-01 --until 2026-05-31 --model dsr1 --why",
 )
 @click.option("--since", type=parse_date, required=True, metavar="YYYY-MM-DD", help="The first day to look at.")
 @date_option("--until", help="The last day to look at.")

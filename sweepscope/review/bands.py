@@ -45,7 +45,7 @@ def bands_for(hardware: str, settings: Mapping[str, float | Widths], given: Widt
 
 def parse_bands(assignments: Iterable[str]) -> dict[str, float]:
     """Reads `throughput=5%` and `throughput=0.05`."""
-    widths = {}
+    widths: dict[str, float] = {}
     for assignment in assignments:
         name, _, text = assignment.partition("=")
         try:

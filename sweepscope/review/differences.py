@@ -112,9 +112,9 @@ def _changed_settings(
         old, new = ([stated for point in side if (stated := read(point)) is not None] for side in points)
         if not old or not new or old == new:
             continue
-        old, new = ([flat_settings(stated) for stated in side] for side in (old, new))
-        for name in {name for stated in (*old, *new) for name in stated}:
-            was, now = ({setting_text(stated.get(name, _UNSET)) for stated in side} for side in (old, new))
+        flat = [[flat_settings(stated) for stated in side] for side in (old, new)]
+        for name in {name for side in flat for stated in side for name in stated}:
+            was, now = ({setting_text(stated.get(name, _UNSET)) for stated in side} for side in flat)
             if was != now:
                 for collected, values in zip(changes.setdefault(name, (set(), set())), (was, now), strict=True):
                     collected |= values

@@ -8,13 +8,15 @@ from sweepscope.support.terminal import plural
 
 
 def audit_sentence(audit: Audit, *, named: bool = False) -> str:
+    """Leads with what was examined, unless there is an error to lead with."""
     errors, warnings, skipped = audit.count(Severity.ERROR), audit.count(Severity.WARNING), len(audit.unchecked)
     things = [plural(count, noun) for count, noun in ((audit.points, "point"), (audit.evals, "eval")) if count]
     found = [plural(errors, "error") if errors else "no errors", *([plural(warnings, "warning")] if warnings else [])]
     examined = (
         f"{len(audit.checks) - skipped} of {len(audit.checks)} rules examined {' and '.join(things) or 'the run'}"
     )
-    text = f"Audit{f' of {audit.run}' if named else ''}: {examined} and found {', '.join(found)}"
+    result = f"{', '.join(found)}; {examined}" if errors else f"{examined} and found {', '.join(found)}"
+    text = f"Audit{f' of {audit.run}' if named else ''}: {result}"
     return text + (f"; {plural(skipped, 'rule')} not checked, for lack of data" if skipped else "")
 
 

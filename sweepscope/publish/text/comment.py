@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from urllib.parse import quote
 
 from sweepscope.publish.text import markdown, review_markdown
@@ -18,7 +19,7 @@ MARKER = "<!-- sweepscope -->"
 MAX_BYTES = 65_000
 _CUT = "*Cut to fit a comment. The link above has the rest.*"
 _MOST_LISTED = 3
-_MOST_REASONS = 7
+_MOST_REASONS = 6
 _LONGEST_LINE = 600
 # A link must stay short, and the page must keep room for its chart.
 _MOST_CARRIED, _MOST_CARRIED_ERRORS, _LONGEST_CARRIED_ERROR = 8, 2, 130
@@ -33,9 +34,10 @@ def comment_markdown(
 ) -> str:
     """Writes the comment. With `pull` it says whether the run is of the head; `earlier` are that one's other runs."""
     about = (line for run in review.runs for line in _about(run, pull, len(review.runs) > 1))
-    lines = [*summary(review), *_errors(review), *about, *remedy_lines(review.audits)]
-    items = [*_changes(review), review_markdown.bullets(map(_shortened, lines))]
-    lead = f"### {review_markdown.sentence(headline(review))}\n\n" + "\n".join(items)
+    lines = [_shortened(line) for line in (*summary(review), *_errors(review), *about, *remedy_lines(review.audits))]
+    alarms = list(takewhile(lambda line: line.tone == "bad", lines))
+    items = [review_markdown.bullets(alarms), *_changes(review), review_markdown.bullets(lines[len(alarms) :])]
+    lead = f"### {review_markdown.sentence(headline(review))}\n\n" + "\n".join(filter(None, items))
     top = f"{MARKER}\n{_cut(printable(lead), MAX_BYTES // 4)}\n\n{_links(review, site_url, why_not_served)}"
     if site_url and not why_not_served:
         top += _pictures(review, site_url)
