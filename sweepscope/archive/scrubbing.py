@@ -3,11 +3,13 @@
 import gzip
 import io
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import astuple
 
 from sweepscope.records.model import Point, Record
 from sweepscope.support.secrets import scrub_json, scrub_text, without
@@ -16,6 +18,14 @@ R = TypeVar("R", bound=Record)
 
 _COMPRESSION_LEVEL = 3
 _BLOCK = 2**20
+_FIGURES = ("metrics", "totals", "concurrency", "request_rate", "isl", "osl", "date")
+_OWN_PARTS = ("curve", "deployment", "engine_args")
+# Every field that is not known to hold only figures, so that a new one is scrubbed too.
+_PARTS_WITH_TEXT: tuple[Callable[[Point], object], ...] = (
+    *map(attrgetter, _OWN_PARTS),
+    attrgetter(*(name for name in Point.__struct_fields__ if name not in (*_FIGURES, *_OWN_PARTS))),
+    lambda point: [value for value in astuple(point.totals) if value and not isinstance(value, int | float)],
+)
 
 
 class Packed(bytes):
@@ -50,14 +60,6 @@ def scrubbed(record: R, known: Sequence[str] = ()) -> R:
 def scrubbed_points(points: Sequence[Point]) -> list[Point]:
     """Scrubs points. Thousands of them share a few texts, so those are looked at first, once each."""
     encoder = msgspec.json.Encoder()
-    texts = {
-        encoder.encode(part)
-        for point in points
-        for part in (
-            (point.curve, point.deployment.kv_offload, point.image, point.workload, point.variant_label),
-            (point.source, point.details, point.url, point.job, point.status_reason),
-            (point.engine_args, point.settings),
-        )
-    }
+    texts = {encoder.encode(part(point)) for part in _PARTS_WITH_TEXT for point in points}
     values = [msgspec.json.decode(text) for text in texts]
     return list(points) if scrub_json(values) == values else [scrubbed(point) for point in points]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
@@ -25,7 +24,7 @@ from sweepscope.ingest.readers.document import Document, File, Files, NotAResult
 from sweepscope.ingest.readers.side_files import is_log, refuse_unread
 from sweepscope.ingest.sources import DamagedFileError, Source
 from sweepscope.records.facts import ContradictionError
-from sweepscope.records.model import Curve, Detail, DetailKind, Point
+from sweepscope.records.model import Detail, DetailKind, Eval, Point
 from sweepscope.records.provenance import LeftOut, SourceFile
 from sweepscope.records.relabelling import CURVE_KEYS
 from sweepscope.support.errors import InputError
@@ -77,7 +76,7 @@ class _Reading:
             raise IncompleteError(self.incomplete)
         if self.details:
             self._keep_details()
-        self.parsed.notes += _stray_marks({result.curve for result in chain(self.parsed.points, self.parsed.evals)})
+        self.parsed.notes += _stray_marks([*self.parsed.points, *self.parsed.evals])
         # A neighbour that a reader drew on was not skipped.
         self.parsed.left_out = [
             item for item in self.parsed.left_out if item.rows or item.lost or item.source not in self.parsed.originals
@@ -167,9 +166,9 @@ class _Reading:
                     points[index] = replace(points[index], details=(*points[index].details, Detail(kind, file.name)))
 
 
-def _stray_marks(curves: set[Curve]) -> list[str]:
+def _stray_marks(results: list[Point | Eval]) -> list[str]:
     """Notes each label such as `mtp.`, which a slip in a spreadsheet makes a curve of its own."""
-    labels = {(key, getattr(curve, key)) for curve in curves for key in CURVE_KEYS}
+    labels = {(key, getattr(curve, key)) for curve in {result.curve for result in results} for key in CURVE_KEYS}
     return [
         f"the {key} {label!r} has a stray mark, so it is a curve of its own; `archive relabel` corrects that"
         for key, label in sorted(labels)

@@ -3,8 +3,11 @@ import random
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
+from sweepscope.archive.scrubbing import scrubbed_points
 from sweepscope.ingest.importing import Submission, archive_all
+from sweepscope.records.model import Totals
 from sweepscope.records.provenance import Job, Provenance, SourceFile
 from sweepscope.support.secrets import scrub_json, scrub_text, secrets_in
 from tests.readers.files import read
@@ -129,6 +132,14 @@ def test_the_writer_scrubs_what_a_caller_did_not(cli, archive, stored_text):
     cli("promote", "r", "--reason", "DB_PASSWORD=FAKE")
     assert [receipt.added for receipt in receipts] == [True, False]
     assert "FAKE" not in stored_text()
+
+
+@pytest.mark.parametrize(
+    "fields", [{"platform": {"a": "HF_TOKEN=FAKE"}}, {"totals": Totals(invalid="HF_TOKEN=FAKE")}, {"url": "a://FAKE@b"}]
+)
+def test_any_text_of_a_point_is_scrubbed(fields):
+    (point,) = read({"a.json": fixed_row()}).points
+    assert "FAKE" not in str(scrubbed_points([replace(point, **fields)]))
 
 
 def test_a_jobs_log_reaches_the_site_only_if_the_settings_ask(cli, archive, tmp_path):
