@@ -30,6 +30,7 @@ from sweepscope.support.values import as_number
 FAILURE_LIMIT = 0.05
 AGENTIC_FAILURE_LIMIT = 0.10
 
+NO_TOTALS = Totals()
 UNLABELLED = Curve("", "", "", "", "", False, NO_SCENARIO)
 _INVERSES = {family.inverse_of: name for name, family in FAMILIES.items() if family.inverse_of}
 _BASES = (
@@ -80,7 +81,8 @@ class PointDraft:
         metrics = {key: value for key, value in metrics.items() if 0 < value < math.inf}
         _add_other_basis(metrics, curve, deployment)
         _add_interactivity(metrics)
-        metrics |= _sound(_from_totals(self.totals)) | _sound(self.side_metrics)
+        if self.side_metrics or self.totals != NO_TOTALS:
+            metrics |= _sound(_from_totals(self.totals)) | _sound(self.side_metrics)
         return Point(
             curve,
             deployment,

@@ -19,6 +19,7 @@ from sweepscope.records.model import Curve, Point
 
 FINGERPRINT = "recipe_fingerprint"
 _UNSET, UNKNOWN, _PLAIN = "unset", "unknown", "default"
+_ROLES = ("prefill", "decode")
 _LONGEST_VALUE = 40
 _LONG_HASH = re.compile(r"([0-9a-f]{8})[0-9a-f]{8,}")
 _DECIMAL = re.compile(r"0\.\d{1,9}|\d{1,9}\.0+")  # 1.10 may be a version
@@ -183,7 +184,7 @@ def _name_parts(slots: Sequence[Mapping[int, Choices]]) -> dict[int, list[str]]:
         for number, slot in enumerate(group):
             for index, choices in slot.items():
                 by_value[choices.get(key)][number][index] = choices
-        words = _words(key, [value for value in by_value if value is not None])
+        words = _words(_for_both_roles(key, group), [value for value in by_value if value is not None])
         for value, sharing in by_value.items():
             pending.append(list(sharing.values()))
             if value is not None:
@@ -205,6 +206,14 @@ def _most_telling(slots: Sequence[Mapping[int, Choices]]) -> Key | None:
             splits[key] += len({choices[key] for choices in slot.values()}) - 1
     telling = (key for key, count in splits.items() if count)
     return min(telling, key=lambda key: (key.origin, -splits[key], len(key.name), key.name), default=None)
+
+
+def _for_both_roles(key: Key, slots: Sequence[Mapping[int, Choices]]) -> Key:
+    """Drops the role from a setting's name where prefill and decode always have the same value."""
+    role, _, name = key.name.partition(".")
+    twins = [Key(key.origin, f"{one}.{name}") for one in _ROLES]
+    values = ({choices.get(twin) for twin in twins} for slot in slots for choices in slot.values())
+    return Key(key.origin, name) if role in _ROLES and all(len(found) == 1 for found in values) else key
 
 
 def _words(key: Key, values: Collection[str]) -> dict[str, str]:

@@ -87,7 +87,7 @@ def test_job_folders_differ_by_environment_and_setup_script_but_not_by_name():
     found = points(files | {f"{job}/{RESULT}": client_json(duration=4 + job / 100) for job in extras}, "")
     assert [point.job for point in found] == ["1", "2", "3", "4"]
     assert found[0].variant == found[3].variant
-    assert "NCCL_ALGO=Ring" in found[1].variant
+    assert found[1].variant == "env.NCCL_ALGO=Ring"
     assert found[2].variant == "setup_script=patch.sh"
 
 

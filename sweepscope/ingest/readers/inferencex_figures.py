@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from sweepscope.ingest.normalise import PointDraft
+from sweepscope.ingest.normalise import NO_TOTALS, PointDraft
 from sweepscope.ingest.readers.fields import distribution, error_kinds, numbers, statistic_keys, why_invalid
 from sweepscope.records.facts import Facts
 from sweepscope.records.metrics import CPU_POWER, GPU_POWER, THROUGHPUT
@@ -29,6 +29,7 @@ _SIDE_METRICS = {
         for statistic in ("mean", "median", "p75", "p90", "p95", "p99")
     },
 }
+_SIDE_KEYS = set(_SIDE_METRICS).union(*_POWER.values())
 
 
 def draft(facts: Facts, figures: Row) -> PointDraft:
@@ -65,6 +66,8 @@ def flattened(row: Row) -> Row:
 
 
 def _side_metrics(figures: Row) -> dict[str, Any]:
+    if _SIDE_KEYS.isdisjoint(figures):
+        return {}
     found = {_SIDE_METRICS[key]: value for key, value in figures.items() if key in _SIDE_METRICS and value is not None}
     for flag, keys in _POWER.items():
         if not keys.isdisjoint(figures) and switch(figures, flag) is not False:
@@ -107,7 +110,7 @@ def _deployment_basis(rates: dict[str, float], gpus: int) -> dict[str, float]:
 def _totals(figures: Row) -> Totals:
     if "num_requests_successful" not in figures and "total_tput_tps" not in figures:
         outcome = section(figures, "benchmark_outcome")
-        return Totals(count(outcome, "requested"), count(outcome, "completed"), count(outcome, "failed"))
+        return Totals(*(count(outcome, key) for key in ("requested", "completed", "failed"))) if outcome else NO_TOTALS
     requests, completed = count(figures, "num_requests_total"), count(figures, "num_requests_successful")
     accounting = section(figures, "request_accounting")
     if requests is not None:

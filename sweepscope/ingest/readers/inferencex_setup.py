@@ -1,9 +1,11 @@
 """What an InferenceX row says was benchmarked. Artifacts and the API spell it differently and share the traps."""
 
+from functools import lru_cache
 from typing import Any
 
 from sweepscope.catalog import names
 from sweepscope.records.facts import normalised
+from sweepscope.records.metrics import split_statistic
 from sweepscope.support.json_rows import Row, count, section, switch, text
 
 _SIZES = {"tp": "tp", "ep": "ep", "pp": "pp", "pcp": "pcp_size", "dcp": "dcp_size"}
@@ -14,6 +16,26 @@ def is_agentic(row: Row) -> bool:
 
 
 def setup_facts(row: Row, *, is_eval: bool = False) -> dict[str, Any]:
+    """Reads the row's labels, lengths, deployment and load. The rows of a sweep share all but the load."""
+    keys = _setup_keys(tuple(row))
+    try:
+        shared = _remembered_setup(keys, tuple(map(row.get, keys)), is_eval)
+    except TypeError:  # a nested value cannot be remembered
+        shared = _setup(row, is_eval)
+    return shared | normalised({"concurrency": row.get("conc") or row.get("users")})
+
+
+@lru_cache(maxsize=256)
+def _setup_keys(keys: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(key for key in keys if key not in ("conc", "users") and "tput" not in key and not split_statistic(key))
+
+
+@lru_cache(maxsize=4096)
+def _remembered_setup(keys: tuple[str, ...], values: tuple[Any, ...], is_eval: bool) -> dict[str, Any]:
+    return _setup(dict(zip(keys, values, strict=True)), is_eval)
+
+
+def _setup(row: Row, is_eval: bool) -> dict[str, Any]:
     # The API keeps the newer identity fields among its metrics.
     extras = section(row, "metrics")
     framework = names.framework(text(row, "framework") or "")
@@ -24,7 +46,6 @@ def setup_facts(row: Row, *, is_eval: bool = False) -> dict[str, Any]:
         "precision": row.get("precision"),
         "speculation": row.get("spec_decoding") or row.get("spec_method") or ("mtp" if switch(row, "mtp") else None),
         "image": row.get("image"),
-        "concurrency": row.get("conc") or row.get("users"),
         "kv_offload": _offload(row) or _offload(extras) or row.get("offload_mode"),
     }
     if is_agentic(row):
