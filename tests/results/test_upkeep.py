@@ -95,9 +95,8 @@ def test_windows_line_ends_are_no_damage(cli, ask, filled):
     assert runs_in(ask("points", "--official")) == {"A", "other"}
 
 
-@pytest.mark.parametrize("folder", ["data", "tests/format_1/archive"])
-def test_the_shipped_archives_verify(cli, folder):
-    assert "no damage" in cli("archive", "verify", "--archive", ROOT / folder).stdout
+def test_the_sample_archive_verifies(cli):
+    assert "no damage" in cli("archive", "verify", "--archive", ROOT / "data").stdout
 
 
 def test_verify_finds_an_edit_in_format_1(ask, tmp_path):

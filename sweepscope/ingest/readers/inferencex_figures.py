@@ -109,8 +109,9 @@ def _deployment_basis(rates: dict[str, float], gpus: int) -> dict[str, float]:
 
 def _totals(figures: Row) -> Totals:
     if "num_requests_successful" not in figures and "total_tput_tps" not in figures:
-        outcome = section(figures, "benchmark_outcome")
-        return Totals(*(count(outcome, key) for key in ("requested", "completed", "failed"))) if outcome else NO_TOTALS
+        if not (outcome := section(figures, "benchmark_outcome")):
+            return NO_TOTALS
+        return Totals(count(outcome, "requested"), count(outcome, "completed"), count(outcome, "failed"))
     requests, completed = count(figures, "num_requests_total"), count(figures, "num_requests_successful")
     accounting = section(figures, "request_accounting")
     if requests is not None:
