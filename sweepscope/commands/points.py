@@ -1,30 +1,35 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date as Date
+from math import sqrt
 from typing import Any
 
 import click
 
+from sweepscope.archive.details import requests_of
 from sweepscope.archive.queries import selected_series
 from sweepscope.archive.store import Archive
 from sweepscope.catalog.hardware import HardwareTable
 from sweepscope.commands.options import archive_option, date_option, format_option, list_option
-from sweepscope.publish.text.numbers import MISSING, figure
-from sweepscope.publish.text.point_words import status_text
+from sweepscope.commands.review_options import filter_options
+from sweepscope.publish.text.numbers import measured
+from sweepscope.publish.text.point_columns import GOODPUT, checked_columns, chosen, points_table, usual_columns
+from sweepscope.publish.text.request_words import requests_json, requests_text
 from sweepscope.publish.text.run_list import run_records
-from sweepscope.publish.text.tables import point_record, points_csv
-from sweepscope.records.metrics import THROUGHPUT, Metric, default_statistic, interactivity, metric
+from sweepscope.publish.text.tables import csv_text, flat_value, point_record, points_csv
+from sweepscope.records.metrics import THROUGHPUT, Metric, interactivity, is_metric, metric
 from sweepscope.records.model import Point
 from sweepscope.records.series import Series
 from sweepscope.review.frontier import place
+from sweepscope.review.requests import goodput, request_objectives
 from sweepscope.review.selection import Selection
 from sweepscope.review.sizing import best_by_hardware, fleet_for
-from sweepscope.review.slo import Objective, cheapest_first, parse_objectives, undecided
-from sweepscope.support.terminal import aligned, notice, plural, print_json, verb
+from sweepscope.review.slo import Objective, cheapest_first, next_miss, parse_objectives, undecided
+from sweepscope.support.terminal import notice, one_line, plural, print_json, verb
 from sweepscope.support.values import as_number
 
 Listed = list[tuple[Point, Series]]
-# Columns of buying and sizing, for each listed point.
-Sizes = list[dict[str, float | None]]
+# The columns that options add, for each listed point.
+Additions = list[dict[str, float | None]]
 _COST = "cost_own"
 
 
@@ -38,20 +43,14 @@ def _demand(text: str) -> float:
     "points",
     "sweepscope points --model dsr1 --scenario 8k/1k --as-of 2025-12-01 --frontier\n"
     "sweepscope points --current --model gptoss --slo 'median_intvty>=50,p99_ttft<2s'\n"
-    "sweepscope points --official --model dsr1 --scenario 8k/1k --slo 'intvty>=50' --best-by hardware --demand 1e6",
+    "sweepscope points --official --model dsr1 --scenario 8k/1k --slo 'intvty>=50' --best-by hardware --demand 1e6\n"
+    "sweepscope points --run pr-2170 --columns +image,gpu_cache_hit_rate --goodput 'ttft<2s,tpot<50ms'",
 )
 @list_option("--run", "run_ids", "Only these runs. Like every filter, it may be repeated or comma-separated.")
 @date_option("--as-of", help="Only the curves that were official on that day.")
 @click.option("--official", is_flag=True, help="Only the curves that are official now.")
 @click.option("--current", is_flag=True, help="The official curves and every unofficial run, but nothing replaced.")
-@list_option("--model", "models")
-@list_option("--scenario", "scenarios", "Such as 8k/1k, 64/32 or agentic.")
-@list_option("--hardware", "hardware")
-@list_option("--framework", "frameworks")
-@list_option("--precision", "precisions")
-@list_option("--speculation", "speculations")
-@click.option("--disaggregated/--aggregated", default=None)
-@click.option("--gpus", multiple=True, type=click.IntRange(1), metavar="COUNT")
+@filter_options
 @click.option("--frontier", is_flag=True, help="Only each curve's frontier.")
 @click.option("--x", "x_key", metavar="METRIC", help="The frontier's first axis.  [default: interactivity]")
 @click.option("--y", "y_key", metavar="METRIC", default=THROUGHPUT, show_default=True, help="Its second axis.")
@@ -65,6 +64,11 @@ def _demand(text: str) -> float:
 @click.option(
     "--demand", type=_demand, metavar="TOKENS_PER_S", help="Count the GPUs that so many input and output tokens take."
 )
+@list_option("--columns", "column_names", "Only these fields and metrics or, after a +, these as well.")
+@click.option(
+    "--goodput", "goodput_slo", multiple=True, metavar="OBJECTIVES", help="Count the requests that each meet these."
+)
+@click.option("--requests", "with_requests", is_flag=True, help="Add each point's distributions and timeline.")
 @format_option("table", "json", "csv")
 @archive_option
 def command(
@@ -79,34 +83,85 @@ def command(
     cost_key: str | None,
     best_by: str | None,
     demand: float | None,
+    column_names: tuple[str, ...],
+    goodput_slo: tuple[str, ...],
+    with_requests: bool,
     output_format: str,
     archive: Archive,
-    **filters: Any,
+    selection: Selection,
 ) -> None:
     """List measured points. Times are seconds."""
     x, y, cost = metric(x_key) if x_key else None, metric(y_key), metric(cost_key or _COST)
     is_ranked = bool(slo or best_by or demand)
     if is_ranked and cost.higher_is_better:
         raise click.BadParameter(f"{cost.key} is not a cost; try cost_own or cost_rent", param_hint="--cost")
+    if with_requests and output_format == "csv":
+        raise click.BadParameter("a timeline does not fit in a row; use the table or JSON", param_hint="--requests")
     objectives, hardware = parse_objectives(slo), archive.hardware()
+    per_request = request_objectives(parse_objectives(goodput_slo))
+    in_use = {"--best-by": best_by, "--demand": demand, "--goodput": per_request}
+    asked = checked_columns([name.lstrip("+") for name in column_names], [key for key in in_use if in_use[key]])
+
     current = current or bool(best_by and not run_ids)  # what has been replaced cannot be bought
-    series = selected_series(archive, Selection(**filters), run_ids, official=official, as_of=as_of, current=current)
-    listed = _frontiers(series, x, y, hardware) if frontier else _in_order(series, only_standing=is_ranked)
+    series = selected_series(archive, selection, run_ids, official=official, as_of=as_of, current=current)
+    listed = _frontiers(series, x, y, hardware) if frontier else _in_order(series, only_representatives=is_ranked)
     if is_ranked:
         listed = _meeting(listed, objectives, cost, hardware)
-    listed, sizes = _sized(listed, cost, hardware, best_by, demand)
+    listed, additions = _sized(listed, cost, hardware, best_by, demand)
+    if per_request:
+        additions = [one | more for one, more in zip(additions, _goodputs(archive, listed, per_request), strict=True)]
     if objectives and frontier:
         notice("Only frontier points were held to the objectives; without --frontier, others may meet them.")
     if not listed:
-        notice(_why_none(archive, Selection(**filters)))
-    extra = [one for one in (x, y, cost if is_ranked or cost_key else None) if one and one.key != THROUGHPUT]
+        notice(_why_none(archive, selection))
+
+    has_cost = cost_key or (is_ranked and any(cost.value(point, hardware) for point, _ in listed))
+    extra = [one for one in (x, y, cost if has_cost else None) if one]
+    extra += [objective.metric("") for objective in objectives if is_metric(objective.key)]
+    wanted = [*extra, *map(metric, filter(is_metric, asked))]
+    records = [_record(*owner, wanted, hardware) | added for owner, added in zip(listed, additions, strict=True)]
+    points = [point for point, _ in listed]
+    if asked and not column_names[0].startswith("+"):
+        columns = _with_mark(list(dict.fromkeys(asked)), points, output_format)
+    else:
+        columns = usual_columns(points, extra, [*(additions[0] if additions else ()), *asked])
+        columns = columns if output_format == "table" else []
+    _print(archive, listed, records, columns, output_format, with_requests=with_requests)
+
+
+def _with_mark(columns: list[str], points: Sequence[Point], output_format: str) -> list[str]:
+    """Adds the column of suspect marks, where no chosen one would show them."""
+    marking = {"suspect", "status"} if output_format == "table" else {"suspect"}
+    return [*columns, "suspect"] if marking.isdisjoint(columns) and any(one.suspect for one in points) else columns
+
+
+def _print(
+    archive: Archive,
+    listed: Listed,
+    records: list[dict[str, Any]],
+    columns: Sequence[str],
+    output_format: str,
+    *,
+    with_requests: bool,
+) -> None:
+    """Prints the records, whole where no columns are named."""
+    if with_requests:
+        _note_lacking(sum(not any(one.kind == "requests" for one in point.details) for point, _ in listed))
     if output_format == "table":
-        extra += [objective.metric("") for objective in objectives if objective.key == objective.metric("").key]
-        click.echo(_table(listed, list(dict.fromkeys(extra)), hardware, sizes), nl=bool(listed))
+        blocks = [points_table(listed, records, columns)] if listed else []
+        for point, _ in listed if with_requests else ():
+            if requests := requests_of(archive, point):
+                blocks += [one_line(f"{point.run}: {point.curve.title}, {point.label}"), *requests_text(requests)]
+        click.echo("\n\n".join(blocks), nl=bool(listed))
         return
-    records = [_record(point, one, extra, hardware) | size for (point, one), size in zip(listed, sizes, strict=True)]
+    if columns:
+        records = [chosen(point, record, columns) for (point, _), record in zip(listed, records, strict=True)]
     if output_format == "json":
+        for (point, _), record in zip(listed, records, strict=True) if with_requests else ():
+            record["requests"] = requests_json(requests_of(archive, point))
         print_json(records)
+    elif columns:
+        click.echo(csv_text(columns, ([*map(flat_value, record.values())] for record in records)), nl=False)
     else:
         click.echo(points_csv(records), nl=False)
 
@@ -119,11 +174,11 @@ def _why_none(archive: Archive, selection: Selection) -> str:
     return "No point matches." + (f" The archive's models are {', '.join(models)}." if is_other_model else "")
 
 
-def _in_order(series: list[Series], only_standing: bool) -> Listed:
+def _in_order(series: list[Series], only_representatives: bool) -> Listed:
     return [
         (point, one)
         for one in series
-        for point in sorted(one.representatives if only_standing else one.points, key=_order)
+        for point in sorted(one.representatives if only_representatives else one.points, key=_order)
     ]
 
 
@@ -152,15 +207,51 @@ def _meeting(listed: Listed, objectives: list[Objective], cost: Metric, hardware
         notice(f"Later publications have replaced {replaced:,} of these points; --current leaves those out.")
     if cost.derivation and not cost.derivation.counts_every_gpu and any(p.curve.disaggregated for p in ranked):
         notice(f"{cost.key} counts the GPUs of one role only, so disaggregated deployments look cheaper than they are.")
-    if ranked and cost.derivation:
+    if ranked and not any(cost.value(point, hardware) for point in ranked):
+        notice(f"Ranked by throughput, since none of these points has a {cost.key}.")
+    elif ranked and cost.derivation:
         notice(f"Ranked by {cost.key}. Prices: {hardware.credit}. Hardware without a price comes last.")
+    if suspects := sum(bool(point.suspect) for point in ranked):
+        notice(f"{plural(suspects, 'suspect point')} ranked after all sound ones.")
+    if ranked and (miss := next_miss(ranked[0], series_of[id(ranked[0])].representatives, objectives, hardware)):
+        notice(one_line(_limit_text(ranked[0], *miss, hardware)))
     return [(point, series_of[id(point)]) for point in ranked]
+
+
+def _limit_text(best: Point, missing: Point, objective: Objective, hardware: HardwareTable) -> str:
+    """Says where the best point's configuration first fails, and which load between the two to measure next."""
+    measure = objective.metric(missing.curve.scenario)
+    text = f"The first, {best.label}, misses {objective} at {missing.load}"
+    text += f" with {measured(measure.value(missing, hardware), measure)}."
+    if best.concurrency and missing.concurrency and missing.concurrency > best.concurrency + 1:
+        between = max(best.concurrency + 1, round(sqrt(best.concurrency * missing.concurrency)))
+        text += f" To narrow that down, measure concurrency {between}."
+    return text
+
+
+def _goodputs(archive: Archive, listed: Listed, objectives: Sequence[Objective]) -> Iterator[dict[str, float | None]]:
+    found = [goodput(requests_of(archive, point), objectives, point.totals) for point, _ in listed]
+    _note_lacking(found.count(None))
+    for (point, _), good in zip(listed, found, strict=True):
+        if good is None:
+            yield dict.fromkeys(GOODPUT)
+        else:
+            per_gpu = good.tokens_per_second and good.tokens_per_second / point.deployment.gpus
+            yield dict(zip(GOODPUT, (good.share, good.requests_per_second, per_gpu), strict=True))
+
+
+def _note_lacking(points: int) -> None:
+    if points:
+        notice(
+            f"The per-request records of {plural(points, 'point')} are missing or lack a figure. AIPerf writes them to "
+            "profile_export.jsonl, vLLM's client with --save-detailed and SGLang's with --output-details."
+        )
 
 
 def _sized(
     ranked: Listed, cost: Metric, hardware: HardwareTable, best_by: str | None, demand: float | None
-) -> tuple[Listed, Sizes]:
-    sizes: Sizes = [{} for _ in ranked]
+) -> tuple[Listed, Additions]:
+    sizes: Additions = [{} for _ in ranked]
     if best_by:
         series_of = {id(point): one for point, one in ranked}
         best = best_by_hardware((point for point, _ in ranked), cost, hardware)
@@ -171,40 +262,6 @@ def _sized(
     return ranked, sizes
 
 
-def _size_text(size: float | None) -> str:
-    if size is None:
-        return MISSING
-    return f"{size:,}" if isinstance(size, int) else f"{size:.1f}x"
-
-
 def _record(point: Point, series: Series, extra: Sequence[Metric], hardware: HardwareTable) -> dict[str, Any]:
-    derived = {one.key: value for one in extra if (value := one.value(point, hardware)) is not None}
+    derived = {one.key: value for one in extra if one.derivation and (value := one.value(point, hardware)) is not None}
     return point_record(point, series, derived)
-
-
-def _table(listed: Listed, extra: list[Metric], hardware: HardwareTable, sizes: Sizes) -> str:
-    statistics = dict.fromkeys(default_statistic(point.curve.scenario) for point, _ in listed)
-    usual = [metric(f"{statistic}_{family}") for statistic in statistics for family in ("intvty", "ttft")]
-    shown = list(dict.fromkeys([metric(THROUGHPUT), *usual, *extra]))
-    has_variants = any(point.variant for point, _ in listed)
-    labels = ["run", "date", "model", "scenario", "curve", "topology", *(["variant"] if has_variants else [])]
-    headings = [*labels, "gpus", "load", *(one.key for one in shown)]
-    headings += sizes[0] if sizes else ()
-    rows = (
-        [
-            point.run,
-            str(point.date or MISSING),
-            point.curve.model,
-            point.curve.scenario,
-            point.curve.label,
-            point.topology,
-            *([point.variant or MISSING] if has_variants else []),
-            str(point.deployment.gpus),
-            point.load_text,
-            *(figure(one.value(point, hardware)) for one in shown),
-            *map(_size_text, size.values()),
-            status_text(point, series),
-        ]
-        for (point, series), size in zip(listed, sizes, strict=True)
-    )
-    return aligned([*headings, "status"], rows, range(len(labels), len(headings))) if listed else ""

@@ -230,12 +230,19 @@ def split_statistic(key: str) -> tuple[str, str] | None:
     return ("median" if match[1] == "p50" else match[1], match[2]) if match else None
 
 
+def is_metric(key: str) -> bool:
+    return key in TABLE or split_statistic(key) is not None
+
+
+def usual_keys() -> list[str]:
+    return [*TABLE, *(f"{statistic}_{family}" for statistic in ("mean", "median", "p90", "p99") for family in FAMILIES)]
+
+
 def metric(key: str) -> Metric:
     if key in TABLE:
         return TABLE[key]
     if not (parts := split_statistic(key)):
-        usual = [f"{statistic}_{family}" for statistic in ("mean", "median", "p90", "p99") for family in FAMILIES]
-        close = get_close_matches(key, [*TABLE, *usual], n=1)
+        close = get_close_matches(key, usual_keys(), n=1)
         raise InputError(f"there is no metric {key!r}" + (f"; did you mean {close[0]}?" if close else ""))
     statistic, name = parts
     family = FAMILIES[name]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sweepscope.records.details import Request, percentile, values_of
 from sweepscope.records.metrics import FAMILIES, split_statistic
+from sweepscope.records.model import Totals
 from sweepscope.review.slo import Objective
 from sweepscope.support.errors import InputError
 
@@ -71,16 +72,18 @@ def request_objectives(objectives: Sequence[Objective]) -> Sequence[Objective]:
     return objectives
 
 
-def goodput(requests: Iterable[Request], objectives: Sequence[Objective], duration: float | None) -> Goodput | None:
-    """Counts the requests that completed within every objective. None where the requests lack a figure for that."""
+def goodput(requests: Iterable[Request], objectives: Sequence[Objective], totals: Totals) -> Goodput | None:
+    """Counts the requests that completed within every objective. None where they lack a figure for that."""
     sent = [request for request in requests if not request.warmup]
     done = [request for request in sent if not request.failed]
     if not sent or (done and any(all(_value(one, aim.key) is None for one in done) for aim in objectives)):
         return None
     good = [request for request in done if all(_meets(request, objective) for objective in objectives)]
     tokens = sum((request.input_tokens or 0) + (request.output_tokens or 0) for request in good)
-    rates = (len(good) / duration, tokens / duration) if duration else (None, None)
-    return Goodput(len(good) / len(sent), *rates)
+    # A client may list only a sample of its requests.
+    ended = max(len(sent), (totals.completed or 0) + (totals.failed or 0))
+    seconds = totals.duration and totals.duration * len(sent) / ended
+    return Goodput(len(good) / len(sent), *((len(good) / seconds, tokens / seconds) if seconds else (None, None)))
 
 
 def _meets(request: Request, objective: Objective) -> bool:

@@ -74,6 +74,19 @@ def cheapest_first(
     return sorted(meeting, key=rank)
 
 
+def next_miss(
+    point: Point, points: Iterable[Point], objectives: Sequence[Objective], hardware: HardwareTable
+) -> tuple[Point, Objective] | None:
+    """Finds the lightest load above the point's at which its configuration misses an objective."""
+
+    def load(one: Point) -> tuple[float, float]:
+        return one.concurrency or 0, one.request_rate or 0
+
+    alike = (one for one in points if (one.deployment, one.variant) == (point.deployment, point.variant))
+    heavier = sorted((one for one in alike if load(one) > load(point)), key=load)
+    return next(((one, aim) for one in heavier for aim in objectives if aim.met_by(one, hardware) is False), None)
+
+
 def newly_missing(pairs: Iterable[Pair], objectives: Sequence[Objective], hardware: HardwareTable) -> list[Pair]:
     """Finds the points that met every objective in the baseline, and are no longer known to."""
 

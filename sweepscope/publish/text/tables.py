@@ -55,14 +55,14 @@ def flat_records(records: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any
     """Point records with a column for each workload field and for each metric that any of them has."""
     metrics = in_table_order({key for record in records for key in record["metrics"]})
     return (
-        {key: _flat(value) for key, value in record.items() if key not in ("workload", "metrics")}
+        {key: flat_value(value) for key, value in record.items() if key not in ("workload", "metrics")}
         | {key: record["workload"].get(key) for key in Workload.__struct_fields__}
         | {key: record["metrics"].get(key) for key in metrics}
         for record in records
     )
 
 
-def _flat(value: object) -> object:
+def flat_value(value: object) -> object:
     if isinstance(value, dict):
         return "; ".join(f"{key}: {item}" for key, item in value.items())
     return "; ".join(value) if isinstance(value, list) else value
