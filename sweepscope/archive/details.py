@@ -32,7 +32,7 @@ def requests_of(archive: Archive, point: Point) -> list[Request]:
 
 def server_metrics_of(archive: Archive, point: Point) -> list[Reading]:
     """Reads AIPerf's JSON exports and Prometheus text. A reading's `file` label tells scrapes apart."""
-    return _read(archive, point, "server metrics", _server_metrics)
+    return _read(archive, point, "server metrics", lambda detail, lines: server_readings(detail.source, lines))
 
 
 def gpu_telemetry_of(archive: Archive, point: Point) -> list[Reading]:
@@ -69,8 +69,9 @@ def _requests(detail: Detail, lines: Iterator[str]) -> Iterable[Request]:
     return serving_requests(rows[detail.row - 1])
 
 
-def _server_metrics(detail: Detail, lines: Iterator[str]) -> Iterator[Reading]:
-    name = detail.source.removesuffix(".gz").rpartition("/")[2]
+def server_readings(path: str, lines: Iterator[str]) -> Iterator[Reading]:
+    """Parses a file of server metrics, whose name tells its format."""
+    name = path.removesuffix(".gz").rpartition("/")[2]
     if name.endswith(".jsonl"):
         for scrape in _json_lines(lines):
             yield from _scraped(scrape, name)

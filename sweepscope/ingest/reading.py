@@ -22,6 +22,7 @@ from sweepscope.ingest.parsed import ParsedResults
 from sweepscope.ingest.readers import aiperf_requests, table_of
 from sweepscope.ingest.readers.document import Document, File, Files, NotAResultError, Table, valid_text
 from sweepscope.ingest.readers.side_files import is_log, refuse_unread
+from sweepscope.ingest.server_counters import with_server_figures
 from sweepscope.ingest.sources import DamagedFileError, Source
 from sweepscope.records.facts import ContradictionError
 from sweepscope.records.model import Detail, DetailKind, Eval, Point
@@ -150,6 +151,7 @@ class _Reading:
     def _keep_details(self) -> None:
         points, room = self.parsed.points, MAX_KEPT_BYTES
         origins = Origins(points, self.origins)
+        scrapes: dict[int, list[Source]] = defaultdict(list)
         for file, kind, count in self.details:
             with self._accounting_for(file, may_hold_results=False):
                 if self.parsed.is_empty:
@@ -162,8 +164,13 @@ class _Reading:
                 room -= len(kept.content)
                 source = SourceFile(file.name, kept.sha256, kept.size, kind, count)
                 self.parsed.originals[file.name] = source, kept.content
-                for index in origins.explained_by(file.source.path, kind):
+                explained = origins.explained_by(file.source.path, kind)
+                for index in explained:
                     points[index] = replace(points[index], details=(*points[index].details, Detail(kind, file.name)))
+                if kind == "server metrics" and len(explained) == 1:
+                    scrapes[explained[0]].append(file.source)
+        for index, sources in scrapes.items():
+            points[index] = with_server_figures(points[index], sources)
 
 
 def _stray_marks(results: list[Point | Eval]) -> list[str]:

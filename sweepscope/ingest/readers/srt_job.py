@@ -91,7 +91,8 @@ def _described(document: File, recipe_files: list[Document], metadata_files: lis
     for file in sorted(recipe_files, key=lambda file: file.source.path.name != _RECIPES[0]):
         if recipe := recipe_facts.recipe_in(file.text):
             facts, arguments = recipe_facts.recipe_facts(recipe), recipe_facts.engine_arguments(recipe)
-            settings, platform = recipe_settings(recipe), _platform(section(storable(plain(recipe.data)), "lock"))
+            settings = recipe_settings(recipe)
+            platform = _platform(storable(plain(recipe.variant.document.root.section("lock"))))
             document.consulted.append(file)
             break
     if metadata_files and (resolved := recipe_facts.recipe_in_metadata(metadata_files[0].rows[0])):

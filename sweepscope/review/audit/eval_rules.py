@@ -5,11 +5,12 @@ from math import isclose
 
 from sweepscope.records.model import Eval
 from sweepscope.records.runs import Run
-from sweepscope.review.audit.outcome import Expectations, Outcome, Problem, Remedy, Rule, error
+from sweepscope.review.audit.outcome import Expectations, Outcome, Problem, Remedy, Rule, error, warning
 from sweepscope.support.severity import Severity
 
 _SET_SIZES = {"gsm8k": 1319, "swebench_lite": 300}
 _EXACT_MATCH = ("em_", "exact_match")
+_FEW_EMPTY = 0.01  # they move a score by about its standard error
 _EMPTY_ADVICE = (
     "The server probably dropped them, or the token limit ran out during reasoning, and each counts as a wrong answer. "
     "Look in the server's log, raise the limit and evaluate again"
@@ -35,7 +36,7 @@ def _samples(result: Eval, _: Expectations) -> Outcome:
         problems += error(f"its samples score {samples.score:.4f}, but it claims {result.score:.4f}")
     if samples.empty:
         facts = f"{samples.empty:,} of {samples.lines:,} responses, or {samples.empty / samples.lines:.1%}, are empty"
-        problems += error(facts, _EMPTY_ADVICE)
+        problems += (error if samples.empty > _FEW_EMPTY * samples.lines else warning)(facts, _EMPTY_ADVICE)
     return problems
 
 

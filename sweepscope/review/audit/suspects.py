@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace as with_fields
 from functools import cache
-from statistics import median
+from statistics import median_high
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -40,7 +40,7 @@ def _duration_check(run: Run, _: Catalog) -> Check:
     for point in run.points:
         if point.curve.scenario == AGENTIC and point.status != "failed" and point.totals.duration:
             lasted[point.curve].append(point.totals.duration)
-    usual = {curve: median(times) for curve, times in lasted.items() if len(times) > 1}
+    usual = {curve: median_high(times) for curve, times in lasted.items() if len(times) > 1}
     return lambda point: timing.duration(point, usual.get(point.curve))
 
 

@@ -11,7 +11,9 @@ _STALL_MEDIANS = 20
 _STALL_COST = 0.05
 # Healthy opening bursts reach 1.3 times the latency of a request, and 1.1 times the concurrency in median TTFTs.
 _BURST_LATENCIES, _BURST_PREFILLS = 1.5, 2.5
-_MOST_LATE = 0.2
+_BURST_COST = 0.13  # they cost up to 10% of the time
+_MOST_LATE = 0.3
+_UNEVEN = 2.5  # lengths drawn evenly from zero up make 2
 _STALL_ADVICE = (
     "The server probably froze, as it does while it compiles kernels. Warm it up at this load and measure again"
 )
@@ -44,10 +46,10 @@ _RATE_ADVICE = (
 def stall(point: Point) -> Outcome:
     """Looks for a few first tokens that came far too late, on a server that was prompt with the rest.
 
-    An overloaded server raises the median too. Agentic requests differ too much among themselves to tell.
+    An overloaded server raises the median too. Agentic requests, and any of very uneven length, hide it.
     """
     slowest, usual = point.metrics.get("p99_ttft"), point.metrics.get("median_ttft")
-    if not slowest or not usual or point.curve.scenario == AGENTIC:
+    if not slowest or not usual or point.curve.scenario == AGENTIC or _has_uneven_prompts(point):
         return None
     mean, median = figures.latency(point, "mean"), figures.latency(point, "median")
     if not mean or not median:
@@ -55,13 +57,19 @@ def stall(point: Point) -> Outcome:
     cost = 1 - median / mean
     if cost < _STALL_COST or slowest < _STALL_MEDIANS * usual:
         return []
-    if _is_opening_burst(point, slowest, usual, median) or _is_standing_queue(point, slowest, usual):
+    is_burst = _is_opening_burst(point, slowest, usual, median) and (cost < _BURST_COST or slowest < median)
+    if is_burst or _is_standing_queue(point, slowest, usual):
         return []
     facts = (
         f"P99 TTFT is {slowest:,.1f} s, {slowest / usual:,.0f} times the median of {usual:.3g} s, and a request takes "
         f"{mean:,.1f} s on average against a median of {median:,.1f} s, so about {cost:.0%} of the time was lost"
     )
     return warning(facts, _STALL_ADVICE, f"stalled for about {slowest:,.0f} s")
+
+
+def _has_uneven_prompts(point: Point) -> bool:
+    longest, usual = point.metrics.get("p99_input_tokens"), point.metrics.get("median_input_tokens")
+    return bool(longest and usual and longest > _UNEVEN * usual)
 
 
 def _is_opening_burst(point: Point, slowest: float, usual: float, latency: float) -> bool:
@@ -98,7 +106,7 @@ def duration(point: Point, usual: float | None) -> Outcome:
     if is_under_minimum:
         facts += f", under InferenceX's minimum of {SHORTEST_REPLAY} s"
     # A smoke test is short on purpose: its figures mean little, but nothing went wrong.
-    is_on_purpose = bool(full) and not ended_early
+    is_on_purpose = bool(totals.planned_duration) and not ended_early
     report = error if is_under_minimum and not is_on_purpose else warning
     return report(facts, _DURATION_ADVICE, f"lasted only {lasted:,.0f} s")
 
