@@ -127,3 +127,22 @@ def write_json(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(content))
     return path
+
+
+def retimed(row, ttft=None, tpot=None):
+    """The row with other times for every request, and with the throughput that its users then get."""
+    ttft, tpot = ttft or row["median_ttft"], tpot or row["median_tpot"]
+    e2el = ttft + tpot * row["osl"]
+    figures = {key: value * row["median_e2el"] / e2el for key, value in row.items() if key.endswith("tput_per_gpu")}
+    for statistic, factor in (("mean", 1), ("median", 1), ("p99", 1.2)):
+        times = {"tpot": tpot * factor, "ttft": ttft * factor, "e2el": e2el * factor, "intvty": 1 / (tpot * factor)}
+        figures |= {f"{statistic}_{name}": value for name, value in times.items()}
+    return row | figures
+
+
+def stalled(row, seconds=70):
+    """The row after one freeze, which caught a tenth of its requests."""
+    mean = row["mean_e2el"] + seconds / 10
+    rates = {key: value * row["mean_e2el"] / mean for key, value in row.items() if key.endswith("tput_per_gpu")}
+    late = {"mean_ttft": row["mean_ttft"] + seconds / 10, "p99_ttft": seconds, "p99_e2el": row["p99_e2el"] + seconds}
+    return row | rates | late | {"mean_e2el": mean}

@@ -1,6 +1,5 @@
 """What changed between two versions of a curve beside the numbers."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter, eq
@@ -48,7 +47,7 @@ def differences(before: Series, after: Series, pairs: Sequence[Pair]) -> list[Di
         found.append(Difference("engine argument", name, was, now))
     for name, was, now in _changed_settings(attrgetter("settings"), before, after, pairs):
         found.append(Difference("environment" if "env" in name.split(".") else "setting", name, was, now))
-    for name, was, now in _changed_settings(_RECORDS["versions"], before, after, pairs):
+    for name, was, now in _changed_settings(_RECORDS["versions"], before, after, pairs, str):
         if _UNSET not in (was, now):  # a version that one side does not state is unknown
             found.append(Difference("version", name, was, now))
     if texts := _changed(_RECORDS["nodes"], before, after, pairs):
@@ -104,7 +103,11 @@ def _topology(before: Series, after: Series, pairs: Sequence[Pair]) -> Iterator[
 
 
 def _changed_settings(
-    read: Callable[[Point], Mapping[str, Any] | None], before: Series, after: Series, pairs: Sequence[Pair]
+    read: Callable[[Point], Mapping[str, Any] | None],
+    before: Series,
+    after: Series,
+    pairs: Sequence[Pair],
+    spelling: Callable[[str], str] = setting_text,
 ) -> Iterator[tuple[str, str, str]]:
     sides = [([pair.before], [pair.after]) for pair in pairs] or [(before.representatives, after.representatives)]
     changes: dict[str, tuple[set[str], set[str]]] = {}
@@ -114,8 +117,8 @@ def _changed_settings(
             continue
         flat = [[flat_settings(stated) for stated in side] for side in (old, new)]
         for name in {name for side in flat for stated in side for name in stated}:
-            was, now = ({setting_text(stated.get(name, _UNSET)) for stated in side} for side in flat)
-            if was != now:
+            was, now = ({_text(stated.get(name, _UNSET)) for stated in side} for side in flat)
+            if set(map(spelling, was)) != set(map(spelling, now)):
                 for collected, values in zip(changes.setdefault(name, (set(), set())), (was, now), strict=True):
                     collected |= values
     return ((name, _listed(was), _listed(now)) for name, (was, now) in sorted(changes.items()))
@@ -126,4 +129,8 @@ def _versions(point: Point) -> dict[str, str]:
 
 
 def _listed(values: Iterable[Any]) -> str:
-    return ", ".join(sorted({value if isinstance(value, str) else json.dumps(value) for value in values}))
+    return ", ".join(sorted(set(map(_text, values))))
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else setting_text(value)

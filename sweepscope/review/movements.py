@@ -115,6 +115,8 @@ def _stretches(distances: Mapping[Pair, float]) -> list[Pair]:
     for pair in distances:
         by_deployment[pair.after.deployment].append(pair)
     inside: set[Pair] = set()
+    if len(distances) == 2 and min(max(distances.values()), -min(distances.values())) > _TOO_FEW_FOR_A_MEDIAN[2]:
+        inside.add(max(distances, key=distances.__getitem__))  # two points that part are a stretch each
     for sequence in (list(distances), *by_deployment.values()):
         for length, bands in _STRETCHES.items():
             for window in _windows(sequence, length):

@@ -82,7 +82,10 @@ def goodput(requests: Iterable[Request], objectives: Sequence[Objective], totals
     tokens = sum((request.input_tokens or 0) + (request.output_tokens or 0) for request in good)
     # A client may list only a sample of its requests.
     ended = max(len(sent), (totals.completed or 0) + (totals.failed or 0))
-    seconds = totals.duration and totals.duration * len(sent) / ended
+    # Its own rate says over which time it counts throughput, which goodput must not exceed.
+    rate = totals.request_throughput
+    duration = totals.completed / rate if totals.completed and rate else totals.duration
+    seconds = duration and duration * len(sent) / ended
     return Goodput(len(good) / len(sent), *((len(good) / seconds, tokens / seconds) if seconds else (None, None)))
 
 

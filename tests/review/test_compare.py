@@ -13,17 +13,6 @@ from tests.rows import disaggregated_row, eval_row, fixed_row, sweep
 LOADS = (4, 8, 16, 32, 64, 128, 256)
 
 
-@pytest.fixture
-def judge(add, ask):
-    def one_curve(rows, *flags, base=None, base_flags=(), import_flags=()):
-        add("base", base or sweep(LOADS), *base_flags, official="2026-01-01")
-        add("run", rows, *import_flags)
-        [curve] = ask("compare", "run", *flags)["curves"]
-        return curve
-
-    return one_curve
-
-
 def at_speeds(*speeds):
     return [fixed_row(conc, speed) for conc, speed in zip(LOADS, speeds, strict=False)]
 
@@ -38,8 +27,9 @@ def at_speeds(*speeds):
         ((1, 1, 1, 1, 1, 0.85, 0.85), "worse"),
         ((1.1, 1.1, 1.1, 1.1, 0.9, 0.9, 0.9), "mixed"),
         ((0.97, 0.97), "unchanged"),
-        ((0.9, 0.9), "worse"),
+        ((0.96, 0.96), "worse"),
         ((1, 0.5), "unchanged"),
+        ((1.2, 0.88), "mixed"),
         ((0.5,), "worse"),
     ],
 )

@@ -28,7 +28,7 @@ _INVALID_ADVICE = "The run broke a rule of its scenario. Mend what the client na
 
 _REQUESTS_FOR_EACH_USER = 2
 _USUAL_REQUESTS_FOR_EACH_USER = 10
-_STEADY_ADVICE = "The figures are mostly those of ramp-up and drain. Send about ten requests for each user"
+_STEADY_ADVICE = "The figures are mostly those of ramp-up and drain. Send ten requests for each user, and measure again"
 
 _PEAK_REACHED, _MEAN_REACHED = 0.9, 0.8
 # Without request counts, a shortfall of up to about half is as likely to be a miscounted GPU.
