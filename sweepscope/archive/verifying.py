@@ -113,7 +113,7 @@ class _Verifier:
 
     def _original(self, path: Path, attempt: Attempt, source: SourceFile) -> None:
         if not path.is_file():
-            raise DamageError(path, "missing")
+            raise DamageError(path, "missing", f"{RESTORE}; if it was never committed, look for it in a .gitignore")
         content = path.read_bytes()
         if expected := (attempt.checksums or {}).get(str(source.stored_as)):
             is_whole = matches(content, expected)

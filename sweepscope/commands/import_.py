@@ -60,7 +60,7 @@ def command(
             found = read_results(sources, hints)
             left_out.extend(found.left_out)
             if not found.is_empty:
-                yield Submission(found, name, Provenance(**provenance), date, new_attempt, official)
+                yield Submission(found, name, Provenance(**provenance), date, new_attempt, official, new_attempt)
 
     receipts = archive_all(archive, submissions())
     if not receipts and len(left_out) <= 1:
@@ -74,6 +74,8 @@ def command(
         click.echo(receipt_line(receipt))
         for warning in import_warnings(archive, receipt, assigned) if receipt.added else ():
             notice(f"note: {warning}")
+        if receipt.unkept:
+            notice(f"note: the run lacks {receipt.unkept[0]}; --new-attempt archives it again with all such files")
     for warning in publication_warnings(archive.ledger(), [receipt.entry for receipt in receipts if receipt.entry]):
         notice(f"warning: {warning}")
     if len(receipts) == 1 and not official:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date as Date
 from itertools import chain
 from pathlib import PurePosixPath
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from msgspec.structs import asdict, replace
 
@@ -19,7 +19,7 @@ from sweepscope.archive.store import Archive, checked_run_id, combine
 from sweepscope.archive.writing import Transaction, transaction
 from sweepscope.ingest.reading import ParsedResults
 from sweepscope.ingest.sources import Source
-from sweepscope.records.model import Eval, JobCount, Point
+from sweepscope.records.model import DetailKind, Eval, JobCount, Point
 from sweepscope.records.provenance import FORMAT_VERSION, Attempt, Provenance
 from sweepscope.records.runs import Run, summarise
 from sweepscope.support.dates import now
@@ -41,6 +41,7 @@ class Submission:
     date: Date | None = None  # for rows that state none, and the day at which an official run is published
     new_attempt: bool = False
     official: bool = False
+    kept_files_count: bool = False  # whether further requests or telemetry alone make it other content
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Receipt:
     attempt: Attempt
     added: bool  # False where the archive already held it
     entry: Entry | None  # what was appended to the ledger
+    unkept: Sequence[str] = ()  # files of requests or telemetry that the attempt, archived before, lacks
 
 
 def archive_all(archive: Archive, submissions: Iterable[Submission]) -> list[Receipt]:
@@ -107,14 +109,15 @@ def _stage(archive: Archive, changes: Transaction, submission: Submission) -> Re
         run = _new_attempt(submission, run_id, earlier[-1].attempt + 1 if earlier else 1, digest)
         new = [changes.add_attempt(run, {name: text for name, (_, text) in submission.parsed.originals.items()})]
         attempt = new[0].attempts[0]
+    unkept = _unkept(attempt, submission.parsed)
     if not submission.official:
-        return Receipt(attempt, not held, None)
+        return Receipt(attempt, not held, None, unkept)
     stored = [archive.stored(one) for one in earlier if one.attempt <= attempt.attempt]
     entry = publishing(combine(run_id, stored + new), submission.date)
     if held and archive.ledger().repeats(entry):
-        return Receipt(attempt, False, None)
+        return Receipt(attempt, False, None, unkept)
     refuse_other_workload(archive, archive.relabelled(run_id, stored + new), entry.date)
-    return Receipt(attempt, not held, changes.add_entry(entry))
+    return Receipt(attempt, not held, changes.add_entry(entry), unkept)
 
 
 def _new_attempt(submission: Submission, run_id: str, number: int, digest: str) -> Run:
@@ -148,10 +151,18 @@ def _difference(archive: Archive, attempt: Attempt, digest: str, submission: Sub
     """Says how the submission differs from an archived attempt. What it leaves unsaid is no difference."""
     if attempt.digest != digest and not _was_read_before(archive, attempt, submission):
         return "other content"
+    if submission.kept_files_count and _unkept(attempt, submission.parsed):
+        return "fewer files"
     if submission.date and not submission.official and submission.date != attempt.date:
         return "another date"
     given = {key: value for key, value in asdict(scrubbed(submission.provenance)).items() if value}
     return next((f"another {key.replace('_', ' ')}" for key in given if getattr(attempt, key) != given[key]), None)
+
+
+def _unkept(attempt: Attempt, parsed: ParsedResults) -> list[str]:
+    held = {source.sha256 for source in attempt.sources}
+    kept = (source for source, _ in parsed.originals.values() if source.format in get_args(DetailKind))
+    return [source.name for source in kept if source.sha256 not in held]
 
 
 def _was_read_before(archive: Archive, attempt: Attempt, submission: Submission) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sweepscope.archive.scrubbing import Packed, packed
 from sweepscope.ingest.filenames import conventional_facts
-from sweepscope.ingest.sources import Source
+from sweepscope.ingest.sources import Source, decoded
 from sweepscope.records.model import DetailKind, Point
 
 # Compressed. GitHub warns of a file of 50 MiB, and every clone carries every run.
@@ -24,8 +24,8 @@ _BY_NAME: dict[DetailKind, re.Pattern[str]] = {
     "server metrics": re.compile(r"(.*[_-])?server[_-]metrics.*\.(jsonl?|csv|prom|txt)"),
     "GPU telemetry": re.compile(r"(.*[_-])?gpu[_-](telemetry.*\.(jsonl|csv)|metrics.*\.csv)"),
 }
-_AIPERF_LINE = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{.*"request_start_ns"')
-_TOKEN_TIMES = re.compile(rb'("inter_chunk_latency":\s*\{\s*"value":\s*\[)[^\]]*')
+_AIPERF_LINE = re.compile(r'\s*\{.*"request_start_ns"')
+_TOKEN_TIMES = re.compile(r'("inter_chunk_latency":\s*\{\s*"value":\s*\[)[^\]]*')
 
 
 class KeptFile(NamedTuple):
@@ -52,13 +52,13 @@ def kept_file(source: Source, kind: DetailKind, room: int) -> KeptFile | None:
 def _kept_file(source: Source, room: int, *, thinned: bool) -> KeptFile | None:
     digest, sizes = sha256(), []
 
-    def texts() -> Iterator[str]:
+    def blocks() -> Iterator[bytes]:
         for block in source.blocks():
             digest.update(block)
             sizes.append(len(block))
-            yield (_TOKEN_TIMES.sub(rb"\1", block) if thinned else block).decode(errors="replace")
+            yield block
 
-    content = packed(texts(), room)
+    content = packed((_TOKEN_TIMES.sub(r"\1", text) if thinned else text for text in decoded(blocks())), room)
     return KeptFile(content, digest.hexdigest(), sum(sizes), thinned) if len(content) <= room else None
 
 

@@ -1,7 +1,9 @@
 """The files in what a user hands over: files, folders, zip and gzip, within stated limits."""
 
+import codecs
 import gzip
 import io
+import json
 import os
 import zipfile
 import zlib
@@ -9,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
@@ -44,9 +47,9 @@ class Source:
             raise DamagedFileError("a zip inside a zip or gzip; unpack the outer one first")
         return content
 
-    def head(self) -> bytes:
+    def head(self) -> str:
         with self._unpacked() as stream:
-            return stream.read(_HEAD_BYTES)
+            return next(decoded([stream.read(_HEAD_BYTES)]), "")
 
     def blocks(self) -> Iterator[bytes]:
         """Reads the file in blocks of whole lines. Only a line of many megabytes is cut."""
@@ -66,6 +69,12 @@ class Source:
                 yield gzip.GzipFile(fileobj=stream, mode="rb") if is_gzip else stream
         except _UNPACKING_ERRORS as error:
             raise DamagedFileError(_cause(error)) from None
+
+
+def decoded(blocks: Iterable[bytes]) -> Iterator[str]:
+    """Turns a file's blocks into text, in the encodings that a result may have."""
+    first = next(rest := iter(blocks), b"")
+    return codecs.iterdecode(chain([first], rest), json.detect_encoding(first), errors="replace")
 
 
 def sources_at(paths: Iterable[Path], outside: Path | None = None) -> list[Source]:

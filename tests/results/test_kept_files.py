@@ -43,6 +43,19 @@ def test_each_point_links_to_its_own_files_which_are_compressed_and_scrubbed(cli
     assert "FAKE" not in stored_text()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_that_arrive_later_are_kept_by_a_new_attempt(cli, archive, stored_text, tmp_path, encoding):
+    folder = write_json(tmp_path / "in/profile_export_aiperf.json", aiperf_summary()).parent
+    command = ("import", folder, "--run", "r", *AIPERF_LABELS)
+    cli(*command)
+    (folder / "profile_export.jsonl").write_text(lines(request(1), request(2, error="api_key=FAKE")), encoding)
+    assert "lacks profile_export.jsonl" in cli(*command).stderr
+    assert "attempt 2" in cli(*command, "--new-attempt").stdout
+    assert "nothing changed" in cli(*command, "--new-attempt").stdout
+    assert [one.start for one in requests_of(archive, *archive.run("r").points)] == [1, 2]
+    assert "FAKE" not in stored_text()
+
+
 def test_the_lists_in_an_appended_result_are_each_points_requests(cli, archive, tmp_path):
     rows = [client_json(max_concurrency=load, ttfts=[load / 10] * 4, itls=[[0.5, 0.49]] * 4) for load in (1, 2)]
     (tmp_path / "a.json").write_text(lines(*rows))

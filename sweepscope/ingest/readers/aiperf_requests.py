@@ -9,7 +9,7 @@ from sweepscope.ingest.readers.aiperf import LATENCIES, SUMMARY_NAME
 from sweepscope.ingest.readers.document import Document, File, Found, NotAResultError, Table
 from sweepscope.ingest.readers.fields import percentiles
 from sweepscope.ingest.readers.srt_job import job_of
-from sweepscope.ingest.sources import DamagedFileError
+from sweepscope.ingest.sources import DamagedFileError, decoded
 from sweepscope.records.details import aiperf_request, peak_in_flight, values_of
 from sweepscope.records.model import Totals
 from sweepscope.support.json_rows import section
@@ -18,7 +18,7 @@ _MOST_REQUESTS = 500_000
 
 
 def table(document: Document) -> Table | None:
-    """Reads lines that were saved under another name or encoding, and so could not be streamed."""
+    """Reads lines that were saved under another name, and so could not be streamed."""
     if not document.any_row(lambda row: "request_start_ns" in section(row, "metadata")):
         return None
     if summary := _summary_beside(document):
@@ -41,7 +41,7 @@ def _summary_beside(file: File) -> str | None:
 
 
 def _lines(file: File) -> Iterator[object]:
-    lines = (line for block in file.source.blocks() for line in block.splitlines() if line.strip())
+    lines = (line for text in decoded(file.source.blocks()) for line in text.split("\n") if line.strip())
     for number, line in enumerate(lines, 1):
         if number > _MOST_REQUESTS:
             raise DamagedFileError(f"holds more than the limit of {_MOST_REQUESTS:,} requests; import its summary")

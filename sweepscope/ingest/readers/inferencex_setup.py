@@ -5,7 +5,7 @@ from typing import Any
 
 from sweepscope.catalog import names
 from sweepscope.records.facts import normalised
-from sweepscope.records.metrics import split_statistic
+from sweepscope.records.metrics import FAMILIES
 from sweepscope.support.json_rows import Row, count, section, switch, text
 
 _SIZES = {"tp": "tp", "ep": "ep", "pp": "pp", "pcp": "pcp_size", "dcp": "dcp_size"}
@@ -27,7 +27,8 @@ def setup_facts(row: Row, *, is_eval: bool = False) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)
 def _setup_keys(keys: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(key for key in keys if key not in ("conc", "users") and "tput" not in key and not split_statistic(key))
+    figures = {key for key in keys if "tput" in key or key.partition("_")[2] in FAMILIES}
+    return tuple(key for key in keys if key not in figures and key not in ("conc", "users"))
 
 
 @lru_cache(maxsize=4096)
