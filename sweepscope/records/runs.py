@@ -66,13 +66,17 @@ class Run:
 def with_platforms(run: Run) -> Run:
     """Gives each point the nodes of its job and the versions of its attempt's tools, where the run records them."""
     attempts = {attempt.attempt: attempt for attempt in run.attempts if attempt.jobs or attempt.tools}
-    nodes = {(number, job.name): job.nodes for number, attempt in attempts.items() for job in attempt.jobs}
+    nodes: dict[tuple[int, str | None], str | None] = {}
+    for number, attempt in attempts.items():
+        nodes |= {(number, job.name): job.nodes for job in attempt.jobs}
+        # A point that does not name its job ran on one of these.
+        nodes[number, None] = ", ".join(sorted({job.nodes for job in attempt.jobs if job.nodes}))
 
     def placed(point: Point) -> Point:
         if not (attempt := attempts.get(point.attempt)):
             return point
         platform = {f"{tool} version": version for tool, version in (attempt.tools or {}).items()}
-        if where := nodes.get((point.attempt, point.job or "")):
+        if where := nodes.get((point.attempt, point.job)):
             platform[NODES] = where
         return structs.replace(point, platform=platform | (point.platform or {}) or None)
 

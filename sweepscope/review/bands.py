@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from sweepscope.catalog import names
 from sweepscope.support.errors import InputError
@@ -40,7 +41,11 @@ def bands_for(hardware: str, settings: Mapping[str, float | Widths], given: Widt
     """Lays the defaults under the archive's bands, under those that it has for this hardware, under the command's."""
     general = {name: width for name, width in settings.items() if not isinstance(width, Mapping)}
     specific = {names.hardware(name): widths for name, widths in settings.items() if isinstance(widths, Mapping)}
-    return Bands().updated(general).updated(specific.get(hardware, {})).updated(given)
+    layers = (general, specific.get(hardware, {}), given)
+    bands = reduce(Bands.updated, layers, Bands())
+    # Unless its own band is set, a tail is at least as noisy as its median.
+    floors = {name: max(bands.of(name), bands.ttft if name == "p99_ttft" else bands.interactivity) for name in TAILS}
+    return reduce(Bands.updated, layers, bands.updated(floors))
 
 
 def parse_bands(assignments: Iterable[str]) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """What the figures of a curve that moved show about why: where the time went, and what moved with it."""
 
 from collections.abc import Iterator, Sequence
+from math import log1p
 from statistics import median
 from typing import Literal, NamedTuple
 
@@ -8,7 +9,7 @@ from sweepscope.catalog.scenarios import AGENTIC
 from sweepscope.records.metrics import SHARE, Metric, metric
 from sweepscope.review import figures
 from sweepscope.review.comparison import Comparison
-from sweepscope.review.matching import Pair
+from sweepscope.review.matching import Pair, log_ratios
 from sweepscope.review.movements import Movement
 
 # "first token" is waiting or prefill, where the figures do not tell which.
@@ -86,7 +87,9 @@ class Companion(NamedTuple):
 def time_splits(comparison: Comparison) -> list[TimeSplit]:
     """Splits the time at one typical point for each way that the curve moved."""
     leading = [comparison.queueing] if comparison.queueing else []
-    for movement in sorted(comparison.movements, key=lambda one: (one.change > 0, -abs(one.change))):
+    for movement in sorted(
+        comparison.movements or _beside_an_estimate(comparison), key=lambda one: (one.change > 0, -abs(one.change))
+    ):
         if not any(_tells_the_same(movement, other) for other in leading):
             leading.append(movement)
     splits = (_typical_split(movement, comparison.sound_pairs) for movement in leading)
@@ -102,6 +105,15 @@ def companions(comparison: Comparison) -> Iterator[Companion]:
             before, after, measure = median(old for old, _ in known), median(new for _, new in known), metric(key)
             scale = 1 if measure.unit == SHARE else before
             yield Companion(measure, before, after, abs(after - before) > least * scale)
+
+
+def _beside_an_estimate(comparison: Comparison) -> Iterator[Movement]:
+    """Finds the matched points that moved with an estimate, though they are too few to vote."""
+    ratios, band = log_ratios(comparison.sound_pairs, "throughput"), log1p(comparison.bands.throughput)
+    for ground in comparison.grounds:
+        along = [pair for pair, ratio in ratios.items() if ratio * ground.change > 0 and abs(ratio) > band]
+        if ground.moved and along:
+            yield Movement("throughput", along, ground.change, False)
 
 
 def _tells_the_same(one: Movement, other: Movement) -> bool:

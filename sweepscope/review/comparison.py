@@ -9,7 +9,7 @@ from sweepscope.records.series import Series
 from sweepscope.review.bands import TAILS, Bands
 from sweepscope.review.coverage import Coverage, coverage
 from sweepscope.review.differences import Difference, differences
-from sweepscope.review.estimate import Estimate, estimate, knots
+from sweepscope.review.estimate import Estimate, estimate, frontiers
 from sweepscope.review.matching import Pair, log_ratios, matched, median_change, median_margin, share
 from sweepscope.review.movements import (
     ENOUGH_POINTS,
@@ -91,7 +91,7 @@ def compare(before: Series | None, after: Series, bands: Bands, *, extends: bool
     if not after.representatives:
         return replace(unjudged, verdict="worse")
     sound = unjudged.sound_pairs
-    guess = estimate(knots(before), knots(after), _widened(bands, sound).throughput) if covered.gained else None
+    guess = estimate(*frontiers(before, after, pairs), _widened(bands, sound).throughput) if covered.gained else None
     if sound and guess and guess.left_out and len(guess.samples) < ENOUGH_POINTS:
         guess = None  # all that is left of it lies beside the matched points, which say it better
     loads = min(len({point.slot for point in side.representatives}) for side in (before, after))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sweepscope.records.metrics import THROUGHPUT, interactivity, metric
 from sweepscope.records.series import Series
 from sweepscope.review.frontier import frontier
-from sweepscope.review.matching import share
+from sweepscope.review.matching import Pair, share
 
 # Interpolating between measured points is typically off by this much, whatever the noise.
 INTERPOLATION_ERROR = 0.05
@@ -77,6 +77,14 @@ def estimate(old: Knots, new: Knots, band: float) -> Estimate | None:
     limit = max(_MOST_DOUBT, 2 * min(sample.doubt for sample in samples))
     kept = [sample for sample in samples if sample.doubt <= limit]
     return Estimate((low, high), kept, len(samples) - len(kept), max(band, INTERPOLATION_ERROR))
+
+
+def frontiers(before: Series, after: Series, pairs: Sequence[Pair]) -> tuple[Knots, Knots]:
+    """Gives both frontiers. A suspect point takes its partner out with it, or its absence would count as a change."""
+    old, new = ({getattr(pair, side).identity for pair in pairs if pair.is_suspect} for side in ("before", "after"))
+    return knots(before.where(lambda one: one.identity not in old)), knots(
+        after.where(lambda one: one.identity not in new)
+    )
 
 
 def knots(series: Series) -> Knots:

@@ -90,6 +90,18 @@ def test_another_workload_does_not_pass_the_gate(judge, cli, gate):
     cli("compare", "run", "--fail-on", f"worse,mixed,{gate}", code=1)
 
 
+def test_a_wide_band_for_a_median_holds_for_its_tails_too(judge):
+    curve = judge(sweep(LOADS, speed=0.8), "--band", "throughput=30%,interactivity=30%,ttft=50%")
+    assert (curve["verdict"], curve["tails"], curve["bands"]["p99_ttft"]) == ("unchanged", [], 0.5)
+
+
+def test_a_suspect_point_leaves_both_frontiers_of_an_estimate(judge):
+    others = [*sweep(LOADS[:3], tp=4), *sweep(LOADS[4:], tp=4)]
+    base = [*sweep(LOADS[:2], tp=2), *others[::2]]
+    curve = judge([*map(stalled, sweep(LOADS[:2], tp=2)), *others[1::2], *sweep((6,), tp=4)], base=base)
+    assert (curve["verdict"], curve["estimate"]) == ("unchanged", True)
+
+
 def test_further_metrics_and_objectives(judge, cli):
     slower = [retimed(row, ttft=row["conc"] / 50) for row in sweep(LOADS)]
     curve = judge(slower, "--metric", "p99_ttft", "--slo", "p99_ttft<2s")

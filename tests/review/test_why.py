@@ -88,4 +88,4 @@ def test_a_cpu_has_devices_and_its_images_keep_their_names(judge):
 def test_launched_runs_are_told_apart_by_what_their_jobs_record(cli):
     text = cli("compare", "cpu-no-batching", "--archive", ROOT / "data", "--format", "json").stdout
     assert '"topology": "1 device"' in text
-    assert "versions" not in text
+    assert 'Not recorded on both sides: image, environment"' in text

@@ -20,7 +20,10 @@ _EACH_ON_A_LINE = 2
 
 
 def time_sentences(comparison: Comparison) -> list[str]:
-    return [_time_sentence(split) for split in time_splits(comparison)]
+    sentences = [_time_sentence(split) for split in time_splits(comparison)]
+    if not sentences and any(ground.moved and ground.estimate for ground in comparison.grounds):
+        return ["The frontier moved where the two sides measured other deployments or loads, so no request is compared"]
+    return sentences
 
 
 def companion_sentences(comparison: Comparison) -> Iterator[str]:
