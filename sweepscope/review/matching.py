@@ -1,8 +1,7 @@
 """Matched points of two versions of a curve: their changes, and the noise that their repeats show."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from math import expm1, log, sqrt
 from statistics import median
 
@@ -38,6 +37,7 @@ class Pair:
     before_repeats: Sequence[Point] = ()
     after_repeats: Sequence[Point] = ()
     scatter: _Scatter | None = None
+    _log_ratios: dict[str, float | None] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def is_suspect(self) -> bool:
@@ -54,12 +54,17 @@ class Pair:
 
     def values(self, measure: str) -> tuple[float | None, float | None]:
         """Gives each side's figure, which is the median of its repeats."""
+        if not self.is_repeated:
+            key = self.key(measure)
+            return self.before.metrics.get(key), self.after.metrics.get(key)
         before, after = self._measured(measure)
         return median(before) if before else None, median(after) if after else None
 
     def log_ratio(self, measure: str) -> float | None:
-        before, after = self.values(measure)
-        return log(after) - log(before) if before and after else None
+        if measure not in self._log_ratios:
+            before, after = self.values(measure)
+            self._log_ratios[measure] = log(after) - log(before) if before and after else None
+        return self._log_ratios[measure]
 
     def change(self, measure: str) -> float | None:
         ratio = self.log_ratio(measure)
@@ -83,13 +88,9 @@ class Pair:
     def interval(self, measure: str) -> tuple[float, float] | None:
         return interval([self], measure)
 
-    @cached_property
-    def _sides(self) -> tuple[Sequence[Point], Sequence[Point]]:
-        return self.before_repeats or [self.before], self.after_repeats or [self.after]
-
     def _measured(self, measure: str) -> tuple[list[float], list[float]]:
-        key = self.key(measure)
-        before, after = ([point.metrics[key] for point in side if key in point.metrics] for side in self._sides)
+        key, sides = self.key(measure), (self.before_repeats or [self.before], self.after_repeats or [self.after])
+        before, after = ([point.metrics[key] for point in side if key in point.metrics] for side in sides)
         return before, after
 
 

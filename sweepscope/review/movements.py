@@ -35,8 +35,9 @@ class Movement:
 def movements(pairs: Sequence[Pair], measure: str, band: float) -> list[Movement]:
     """Finds where the measure fell, and where it rose."""
     ratios = log_ratios(pairs, measure)
-    found = (_movement(ratios, measure, _distances(ratios, measure, band, sign)) for sign in (-1, 1))
-    return [one for one in found if one] if ratios else []
+    signs = [sign for sign in (-1, 1) if any(sign * ratio > log1p(band) for ratio in ratios.values())]
+    found = (_movement(ratios, measure, _distances(ratios, measure, band, sign)) for sign in signs)
+    return [one for one in found if one]
 
 
 def deciding_change(pairs: Sequence[Pair], measure: str) -> float | None:
@@ -54,11 +55,10 @@ def applied_band(pairs: Sequence[Pair], measure: str, band: float) -> float:
 
 def queueing(pairs: Sequence[Pair], band: float) -> Movement | None:
     """Finds the points whose tokens come faster only because their requests wait longer to start."""
-    if not (ratios := log_ratios(pairs, "interactivity")):
+    if not (risen := next((one for one in movements(pairs, "interactivity", band) if one.change > 0), None)):
         return None
+    ratios = log_ratios(pairs, "interactivity")
     distances = _distances(ratios, "interactivity", band, 1)
-    if not (risen := _movement(ratios, "interactivity", distances)):
-        return None
     faster = [pair for pair in risen.pairs if distances[pair] > 1]
     queued = [pair for pair in faster if _only_waits_longer(pair)]
     is_a_stretch = _stretches({pair: distances[pair] if pair in queued else 0 for pair in distances})
@@ -92,7 +92,7 @@ def _movement(ratios: Mapping[Pair, float], measure: str, distances: Mapping[Pai
     if len(ratios) >= ENOUGH_POINTS:
         whole_curve = median(distances.values()) > 1
     else:
-        whole_curve = bool(ratios) and min(distances.values()) > _TOO_FEW_FOR_A_MEDIAN[len(ratios)]
+        whole_curve = min(distances.values()) > _TOO_FEW_FOR_A_MEDIAN[len(ratios)]
     moved = list(ratios) if whole_curve else _stretches(distances)
     return Movement(measure, moved, share(median(ratios[pair] for pair in moved)), whole_curve) if moved else None
 
