@@ -56,6 +56,12 @@ def test_the_readmes_diagnostic_is_real(clone):
     assert block.partition("\n")[2] in python("-m", "validators", "recipes/").stdout
 
 
+def test_the_worked_example_of_a_verdict_is_real(clone):
+    command, *shown = blocks("docs/reviewing.md", "console")[0].splitlines()
+    printed = python("-m", *shlex.split(command)[1:]).stdout
+    assert [line for line in shown if line != "..." and line not in printed] == []
+
+
 def test_ci_runs_the_readmes_test_command():
     [command] = [block for block in blocks("README.md", "bash") if "pytest" in block]
     script = (ROOT / ".ci/run").read_text().replace(" --quiet", "")
