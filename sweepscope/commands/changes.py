@@ -10,7 +10,7 @@ from sweepscope.publish.text import markdown
 from sweepscope.publish.text.change_words import change_record, changes_sentence, changes_table, notable
 from sweepscope.publish.text.review_words import why
 from sweepscope.review.bands import parse_bands
-from sweepscope.review.selection import Selection
+from sweepscope.review.selection import EVERYTHING, Selection
 from sweepscope.support.dates import parse_date
 from sweepscope.support.errors import InputError
 from sweepscope.support.terminal import aligned, notice, one_line, print_json, verb
@@ -46,6 +46,8 @@ def command(
         raise InputError(f"{archive.root}: there is no such archive")
     judged = official_changes(archive, since, until, selection, parse_bands(bands))
     listed, sentence = judged if with_all else notable(judged), changes_sentence(judged, since, until)
+    if selection != EVERYTHING:
+        sentence += " (of those that match the filters)"
     if output_format == "json":
         notice(sentence)
         print_json([change_record(one) for one in listed])

@@ -66,21 +66,31 @@ def _sides(before: Iterable[Point], after: Iterable[Point], loosely: bool) -> li
     """Groups the points that may pair. Each looser key is tried only on those that the one before left alone."""
     found: list[_Sides] = []
     alone: list[_Sides] = [(list(before), list(after))]
-    for key in (attrgetter("slot"), _shape_and_offload, _shape) if loosely else (attrgetter("slot"),):
+    for key in (attrgetter("slot"), _shape_and_offload, _shape, _size) if loosely else (attrgetter("slot"),):
         groups: dict[object, _Sides] = defaultdict(lambda: ([], []))
         for sides in alone:
             for side, points in enumerate(sides):
                 for point in points:
                     groups[key(point)][side].append(point)
-        found += [sides for sides in groups.values() if all(sides)]
-        alone = [sides for sides in groups.values() if not all(sides)]
+        alone = []
+        for sides in groups.values():
+            # Only a source that states nothing but the GPU count may be any deployment of that size.
+            is_match = all(sides) and (key is not _size or any(all(map(_is_only_a_size, side)) for side in sides))
+            (found if is_match else alone).append(sides)
     return found + alone
 
 
+def _size(point: Point) -> object:
+    return point.curve, point.deployment.gpus, point.concurrency, point.request_rate
+
+
+def _is_only_a_size(point: Point) -> bool:
+    return not point.deployment.roles and not point.deployment.workers
+
+
 def _shape(point: Point) -> object:
-    deployment = point.deployment
-    roles = tuple((role.name, role.gpus, role.workers) for role in deployment.roles)
-    return point.curve, deployment.gpus, roles, deployment.workers, point.concurrency, point.request_rate
+    roles = tuple((role.name, role.gpus, role.workers) for role in point.deployment.roles)
+    return _size(point), roles, point.deployment.workers
 
 
 def _shape_and_offload(point: Point) -> object:

@@ -93,7 +93,8 @@ def _changed(
 def _topology(before: Series, after: Series, pairs: Sequence[Pair]) -> Iterator[Difference]:
     if texts := _changed(attrgetter("deployment.kv_offload"), before, after, pairs) if pairs else None:
         yield Difference("setting", "KV offload", *texts)
-    relabelled = [one for one in pairs if one.before.deployment.canonical.roles != one.after.deployment.canonical.roles]
+    roles = {pair: (pair.before.deployment.canonical.roles, pair.after.deployment.canonical.roles) for pair in pairs}
+    relabelled = [pair for pair, (old, new) in roles.items() if old and new and old != new]
     for was, now in dict.fromkeys((pair.before.topology, pair.after.topology) for pair in relabelled):
         yield Difference("setting", "parallelism", was, now)
     dropped, added = exchanged_deployments(before, after, pairs)

@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from sweepscope.commands import main
+from tests.rows import write_json
 
 OFFICIAL = "inferencex-agg/official-runs-2025-12_2026-01"
 QWEN = ("--set=hardware=mi355x", "--set=framework=sglang", "--set=precision=fp8")
@@ -50,6 +51,16 @@ def test_replays_that_were_cut_short_are_errors_and_win_nothing(load, ask):
     ranked = ask("points", "--model", "kimik2.5", "--hardware", "b200", "--slo", "p90_intvty>=50")
     assert ranked[0]["suspect"] == []
     assert max(ranked, key=lambda one: one["metrics"]["tput_per_gpu"])["suspect"] == ["duration"]
+
+
+def test_a_client_that_disowns_its_run_is_heard_and_so_are_its_overflows(cli, ask, results, tmp_path):
+    source = min(results.glob("aiperf/agentx-2026-06/*/profile_export_aiperf.json"))
+    summary = json.loads(source.read_text())
+    summary["metadata"]["submission_valid"] = False
+    cli("import", write_json(tmp_path / source.parent.name / source.name, summary), "--run", "r", *QWEN)
+    [point] = ask("points")
+    assert (point["suspect"], point["metrics"]["context_overflows"]) == (["duration"], 1)
+    cli("audit", "r", code=1)
 
 
 def test_the_cache_explains_an_agentic_cliff(load, ask):
@@ -98,7 +109,7 @@ def test_kv_offload_on_against_off(load, ask):
     assert changes == {56: -0.16, 72: 0.35, 88: 0.45, 104: 0.5, 120: 0.33}
 
 
-def test_a_change_of_labels_hides_no_change(load, published, cli, ask, results):
+def test_a_change_of_labels_hides_no_change(published, cli, ask, results):
     cli("import", results / OFFICIAL / "run_20402179983", "--run", "relabelled", published)
     curves = ask("compare", "relabelled", published)["curves"]
     [pair] = [one for curve in curves for one in curve["points"] if one["baseline_topology"].startswith("6P TP4 (24")]

@@ -159,6 +159,14 @@ def test_both_spellings_of_data_parallelism_are_one_deployment():
     assert (len(found.pairs), found.coverage.gained, found.differences) == (7, [], [])
 
 
+def test_a_bare_gpu_count_matches_its_size_but_two_known_splits_do_not():
+    wide, narrow = (
+        series_of([disaggregated_row(conc, (1, gpus), (1, 24 - gpus)) for conc in LOADS]) for gpus in (8, 16)
+    )
+    bare = replace(wide, points=[structs.replace(point, deployment=Deployment(24)) for point in wide.points])
+    assert [len(compare(before, narrow, Bands()).pairs) for before in (bare, wide)] == [7, 0]
+
+
 def test_runs_that_differ_in_kv_offload_compare_load_by_load(judge):
     curve = judge(sweep(LOADS, speed=1.3), import_flags=["--set", "kv_offload=hicache"])
     assert (curve["verdict"], curve["matched"], curve["lost_points"]) == ("better", 7, 0)

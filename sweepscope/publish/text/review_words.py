@@ -264,6 +264,8 @@ def _grounds(comparison: Comparison) -> Iterator[Line]:
         if guess.left_out:
             places = len(guess.samples) + guess.left_out
             where += f", without {guess.left_out} of {places} places where the points are too far apart"
+        if not comparison.estimated:
+            where += "; it does not vote, since enough points match"
         yield Line("plain", f"Estimate: throughput at equal interactivity {change(guess.change)} {where}")
     elif comparison.estimated:
         yield Line("caution", f"Rests on only {plural(len(comparison.sound_pairs), 'matched point')}")
