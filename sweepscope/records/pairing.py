@@ -73,10 +73,12 @@ def _sides(before: Iterable[Point], after: Iterable[Point], loosely: bool) -> li
                 for point in points:
                     groups[key(point)][side].append(point)
         alone = []
-        for sides in groups.values():
+        for old, new in groups.values():
             # Only a source that states nothing but the GPU count may be any deployment of that size.
-            is_match = all(sides) and (key is not _size or any(all(map(_is_only_a_size, side)) for side in sides))
-            (found if is_match else alone).append(sides)
+            if old and new and (key is not _size or all(map(_is_only_a_size, old)) or all(map(_is_only_a_size, new))):
+                found.append((old, new))
+            else:
+                alone += [(old, []), ([], new)]
     return found + alone
 
 

@@ -17,6 +17,15 @@ def test_the_strict_score_leads_and_is_recomputed_from_its_own_filters_lines():
     assert (result.other_scores, result.date, found.left_out) == ({"em_flexible": 1.0}, date(2026, 3, 4), [])
 
 
+def test_blank_responses_are_counted_and_likelihoods_are_not():
+    def empty(*responses):
+        samples = [line | {"resps": responses[line["doc_id"]]} for line in lm_eval_samples()]
+        return read({RESULTS: lm_eval(), SAMPLES: lines(*samples)}, LABELS).evals[0].samples.empty
+
+    assert empty([["42"]], [[" \n"]], [[""]], [[None]]) == 3
+    assert empty(*[[[[-1.5, False]]]] * 4) is None
+
+
 def test_repeated_documents_show_and_samples_of_another_time_are_not_used():
     repeated = lines(*lm_eval_samples((1, 1, 2, 3)))
     assert read({RESULTS: lm_eval(), SAMPLES: repeated}, LABELS).evals[0].samples == Samples(4, 3, 1.0)
