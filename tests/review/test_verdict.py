@@ -1,15 +1,24 @@
 """What the verdict leaves out, allows for, names and gates on."""
 
+import json
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from msgspec import structs
 
 from sweepscope import api
+from sweepscope.publish.text.review_json import review_json
+from sweepscope.publish.text.review_text import review_text
 from sweepscope.records.model import Deployment, Role
+from sweepscope.records.runs import Run
 from sweepscope.records.series import Series
+from sweepscope.review.audit.outcome import Expectations
+from sweepscope.review.audit.suspects import marked
 from sweepscope.review.bands import Bands
 from sweepscope.review.comparison import compare
+from sweepscope.review.review import Review
 from tests.readers.files import read
 from tests.rows import disaggregated_row, fixed_row, retimed, stalled, sweep
 
@@ -235,3 +244,26 @@ def test_changes_lists_what_moved_worst_first_with_its_date_and_image(history, a
     assert "vllm/vllm-openai:v1 -> v:3" in text
     assert "went to decoding" in text
     assert "No official curve was published" in cli("changes", "--since", "2027-01-01").stdout
+
+
+_FIGURES = st.sampled_from([1e-9, 0.01, 0.5, 1, 1.03, 2, 70, 1e9])
+_KEYS = st.sampled_from([key for key, value in fixed_row().items() if isinstance(value, float) and "intvty" not in key])
+_SPOILED = st.dictionaries(_KEYS, st.none() | _FIGURES, max_size=3)
+_ROWS = st.lists(
+    st.tuples(st.sampled_from(LOADS[:4]), st.sampled_from([4, 8]), _FIGURES, _SPOILED), min_size=1, max_size=6
+)
+
+
+@settings(max_examples=60)
+@given(_ROWS, _ROWS)
+def test_any_figures_give_a_verdict_that_can_be_told(before, after):
+    def series(rows):
+        made = [fixed_row(conc, speed, tp=tp, **spoiled) for conc, tp, speed, spoiled in rows]
+        points = read({"rows.json": [*made, fixed_row(512)]}).points
+        return Series(points[0].curve, "r", False, None, marked(Run("r", points), Expectations().catalog).points)
+
+    found = compare(series(before), series(after), Bands())
+    review = Review([], ["r"], [found], [], [])
+    assert json.loads(json.dumps(review_json(review), allow_nan=False))["verdict"] == found.verdict
+    assert found.verdict in review_text(review, with_points=True)
+    assert not any(pair.is_suspect for movement in found.movements for pair in movement.pairs)
