@@ -19,7 +19,7 @@ from sweepscope.publish.text.tables import csv_text, flat_value, point_record, p
 from sweepscope.records.metrics import THROUGHPUT, Metric, interactivity, is_metric, metric
 from sweepscope.records.model import Point
 from sweepscope.records.series import Series
-from sweepscope.review.frontier import place
+from sweepscope.review.frontier import behind_suspects, place
 from sweepscope.review.requests import goodput, request_objectives
 from sweepscope.review.selection import Selection
 from sweepscope.review.sizing import best_by_hardware, fleet_for
@@ -104,7 +104,9 @@ def command(
 
     current = current or bool(best_by and not run_ids)  # what has been replaced cannot be bought
     series = selected_series(archive, selection, run_ids, official=official, as_of=as_of, current=current)
-    listed = _frontiers(series, x, y, hardware) if frontier else _in_order(series, only_representatives=is_ranked)
+    listed = (
+        _frontiers(series, x, y, hardware, is_ranked) if frontier else _in_order(series, only_representatives=is_ranked)
+    )
     if is_ranked:
         listed = _meeting(listed, objectives, cost, hardware)
     listed, additions = _sized(listed, cost, hardware, best_by, demand)
@@ -187,11 +189,17 @@ def _order(point: Point) -> tuple[int, str, float, float, str]:
     return deployment.gpus, deployment.label, point.concurrency or 0, point.request_rate or 0, point.variant or ""
 
 
-def _frontiers(series: list[Series], x: Metric | None, y: Metric, hardware: HardwareTable) -> Listed:
-    placed = [(one, place(one, x or interactivity(one.curve.scenario), y, hardware)) for one in series]
+def _frontiers(series: list[Series], x: Metric | None, y: Metric, hardware: HardwareTable, is_ranked: bool) -> Listed:
+    """Lists each frontier. For a ranking it adds the sound points behind suspect ones, so that one of them can win."""
+    axes = [(one, x or interactivity(one.curve.scenario)) for one in series]
+    placed = [(one, place(one, across, y, hardware)) for one, across in axes]
     if lacking := sum(len(one.representatives) - len(items) for one, items in placed):
         notice(f"{plural(lacking, 'point')} left out: no value for one of the two axes")
-    return [(item.point, one) for one, items in placed for item in items if item.on_frontier]
+    listed = [(item.point, one) for one, items in placed for item in items if item.on_frontier]
+    hidden = [(point, one) for one, across in axes for point in behind_suspects(one, across, y, hardware)]
+    if hidden and not is_ranked:
+        notice(f"Without its suspect points, the frontier would hold {plural(len(hidden), 'other point')}.")
+    return listed + hidden if is_ranked else listed
 
 
 def _meeting(listed: Listed, objectives: list[Objective], cost: Metric, hardware: HardwareTable) -> Listed:

@@ -32,21 +32,22 @@ def undominated(items: Iterable[T], merit: Callable[[T], tuple[float, float]]) -
 
 
 def place(series: Series, x: Metric, y: Metric, hardware: HardwareTable | None = None) -> list[Placed]:
-    """Places the series' representatives that have both metrics, in order of x.
-
-    A suspect point may be on the frontier, but pushes no sound one off it.
-    """
+    """Places the series' representatives that have both metrics, in order of x."""
     values = ((point, x.value(point, hardware), y.value(point, hardware)) for point in series.representatives)
     drawn = [(point, across, up) for point, across, up in values if across is not None and up is not None]
     x_sign, y_sign = (1 if metric.higher_is_better else -1 for metric in (x, y))
-    sound = [item for item in drawn if not item[0].suspect]
-    winners = {
-        id(point)
-        for rivals in ((drawn, sound) if len(sound) < len(drawn) else (drawn,))
-        for point, _, _ in undominated(rivals, lambda item: (x_sign * item[1], y_sign * item[2]))
-    }
+    winners = {id(point) for point, _, _ in undominated(drawn, lambda item: (x_sign * item[1], y_sign * item[2]))}
     placed = [Placed(point, across, up, id(point) in winners) for point, across, up in drawn]
     return sorted(placed, key=lambda item: (item.x, item.y))
+
+
+def behind_suspects(series: Series, x: Metric, y: Metric, hardware: HardwareTable | None = None) -> list[Point]:
+    """Finds the sound points that only suspect ones keep off the frontier."""
+    if not any(point.suspect for point in series.representatives):
+        return []
+    shown = {item.point.identity for item in frontier(series, x, y, hardware)}
+    sound = frontier(series.where(lambda point: not point.suspect), x, y, hardware)
+    return [item.point for item in sound if item.point.identity not in shown]
 
 
 def frontier(series: Series, x: Metric, y: Metric, hardware: HardwareTable | None = None) -> list[Placed]:

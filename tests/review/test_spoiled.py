@@ -151,6 +151,7 @@ def test_a_suspect_point_wins_no_objective_and_hides_no_sound_one(add, ask, cli)
     add("r", [*sweep((4, 8)), fixed_row(16, speed=3, tput_per_gpu=90000)])
     ranked = ask("points", "--frontier", "--slo", "intvty>=50")
     assert [(one["concurrency"], one["suspect"]) for one in ranked] == [(8, []), (4, []), (16, ["speed-of-light"])]
+    assert "would hold 2 other points" in cli("points", "--frontier").stderr
     assert ask("points", "--slo", "intvty>=50", "--best-by", "hardware")[0]["concurrency"] == 8
     assert "speed-of-light" in cli("points", "--columns", "load,tput_per_gpu").stdout.splitlines()[-1]
 

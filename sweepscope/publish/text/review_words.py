@@ -260,7 +260,10 @@ def _grounds(comparison: Comparison) -> Iterator[Line]:
         yield Line("caution", f"Users queue: {figures} ({_where(queue.pairs)})")
     if guess := comparison.estimate:
         low, high = (change(extreme(share for _, share in guess.changes)) for extreme in (min, max))
-        where = f"over {_spans([guess.shared_range])} ({low} to {high}; band {guess.band:.0%})"
+        band, with_doubt = f"{guess.band:.0%}", f"{guess.band_with_doubt:.0%}"
+        if with_doubt != band:
+            band += f", or {with_doubt} with what the gaps between points could explain"
+        where = f"over {_spans([guess.shared_range])} ({low} to {high}; band {band})"
         if guess.left_out:
             places = len(guess.samples) + guess.left_out
             where += f", without {guess.left_out} of {places} places where the points are too far apart"
