@@ -2,21 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any, NamedTuple
 
 from sweepscope.support.places import Located, Place
-
-
-class Severity(StrEnum):
-    NOTE = "note"
-    WARNING = "warning"
-    ERROR = "error"
-
-    @property
-    def rank(self) -> int:
-        return list(Severity).index(self)
-
+from sweepscope.support.severity import Severity as Severity  # rules take it from here
 
 Related = tuple[Place, str]
 
