@@ -20,6 +20,7 @@ _STRETCHES = {3: 2, 2: FAR_OUT}
 _TOO_FEW_FOR_A_MEDIAN: dict[int, float] = {2: 1.5, 1: FAR_OUT}
 # Of the time that faster decoding saves, so much must come back as waiting to be called queueing.
 _GIVEN_BACK = 2 / 3
+_CLEARLY_LONGER = 2
 
 
 @dataclass(frozen=True)
@@ -100,12 +101,16 @@ def _movement(ratios: Mapping[Pair, float], measure: str, distances: Mapping[Pai
 def _only_waits_longer(pair: Pair) -> bool:
     # A queue that holds under half of the requests shows in the mean alone.
     for statistic in ("mean", default_statistic(pair.after.curve.scenario)):
-        (wait, new_wait), (tpot, new_tpot) = pair.values(f"{statistic}_ttft"), pair.values(f"{statistic}_tpot")
-        decoding = figures.decode_time(pair.before, statistic)
-        if wait and new_wait and tpot and new_tpot and decoding:
-            saved = decoding * (1 - new_tpot / tpot)
-            if new_wait - wait >= _GIVEN_BACK * saved > 0:
-                return True
+        wait, new_wait = pair.values(f"{statistic}_ttft")
+        decoding, faster = figures.decode_time(pair.before, statistic), pair.change(f"{statistic}_intvty")
+        if not (wait and new_wait and decoding and faster and faster > 0):
+            continue
+        saved, given_back = decoding * faster / (1 + faster), new_wait - wait
+        whole, new_whole = pair.values(f"{statistic}_e2el")
+        if whole and new_whole and new_wait > _CLEARLY_LONGER * wait:  # percentiles of the parts need not add up
+            given_back = max(given_back, saved - (whole - new_whole))
+        if given_back >= _GIVEN_BACK * saved:
+            return True
     return False
 
 
