@@ -35,6 +35,7 @@ class Promotion:
     entry: Entry
     objections: Sequence[str]  # those that the reason overruled
     is_rollback: bool
+    review: Review
 
 
 def promote(archive: Archive, run_id: str, reason: str | None, expected: Expectations) -> Promotion | None:
@@ -56,7 +57,7 @@ def promote(archive: Archive, run_id: str, reason: str | None, expected: Expecta
         objections = list(_objections(found))
         if objections and not reason:
             raise RefusedError(f"{' and '.join(objections)}. To accept that, say why with --reason", found)
-        return Promotion(changes.add_entry(entry), objections, was_official)
+        return Promotion(changes.add_entry(entry), objections, was_official, found)
 
 
 def withdraw(archive: Archive, run_id: str, reason: str | None) -> None:

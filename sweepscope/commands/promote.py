@@ -40,6 +40,9 @@ def command(run_id: str, reason: str | None, undo: bool, archive: Archive, **exp
         return
     for warning in publication_warnings(archive.ledger(), [promotion.entry]):
         notice(f"warning: {warning}")
+    for count, kind in ((len(promotion.review.suspects), "suspect point"), (promotion.review.far_out, "far-out point")):
+        if count:
+            notice(f"warning: it has {plural(count, kind)}, worth a rerun; `sweepscope compare {run_id}` names them")
     again = " again" if promotion.is_rollback else ""
     despite = f", despite {' and '.join(promotion.objections)}" if promotion.objections else ""
     published = plural(len({edition.curve for edition in promotion.entry.curves}), "curve")

@@ -3,10 +3,12 @@ from typing import Any
 import click
 
 from sweepscope.archive.store import Archive
-from sweepscope.commands.options import archive_option, format_option
+from sweepscope.catalog import names
+from sweepscope.commands.options import archive_option, format_option, list_option
 from sweepscope.publish.text.numbers import MISSING
 from sweepscope.publish.text.run_list import run_records
 from sweepscope.publish.text.tables import csv_text
+from sweepscope.review.selection import Selection
 from sweepscope.support.terminal import aligned, notice, print_json, verb
 
 _COLUMNS = ("run", "date", "official", "attempts", "points", "failed", "evals", "models", "hardware", "title")
@@ -14,10 +16,19 @@ _COLUMNS = ("run", "date", "official", "attempts", "points", "failed", "evals", 
 
 @verb("runs", "sweepscope runs --format json\nsweepscope runs --pr 2170")
 @click.option("--pr", "pull_request", type=click.IntRange(1), metavar="NUMBER", help="Only those of a pull request.")
+@list_option("--model", "models", "Only those that hold this model.")
+@list_option("--hardware", "hardware", "Only those that hold this hardware.")
 @click.option("--void", "only_void", is_flag=True, help="List the void runs instead, each with its reason.")
 @format_option("table", "json", "csv")
 @archive_option
-def command(pull_request: int | None, only_void: bool, output_format: str, archive: Archive) -> None:
+def command(
+    pull_request: int | None,
+    models: tuple[str, ...],
+    hardware: tuple[str, ...],
+    only_void: bool,
+    output_format: str,
+    archive: Archive,
+) -> None:
     """List the archived runs, newest first."""
     records = _void_records(archive) if only_void else run_records(archive)
     if only_void:
@@ -29,6 +40,8 @@ def command(pull_request: int | None, only_void: bool, output_format: str, archi
             notice(f"The archive {archive.root} holds no run of pull request {pull_request}.")
     elif not records:
         notice(f"The archive {archive.root} holds no run; `sweepscope import PATH` adds one.")
+    if records and not only_void and not (records := [one for one in records if _holds(one, models, hardware)]):
+        notice("No run matches the filters.")
     if output_format == "json":
         print_json(records)
     elif records and output_format == "csv":
@@ -37,6 +50,11 @@ def command(pull_request: int | None, only_void: bool, output_format: str, archi
         click.echo(aligned(list(records[0]), (list(map(_cell, record.values())) for record in records)))
     elif records:
         click.echo(aligned(_COLUMNS, map(_row, records), range(3, 7)))
+
+
+def _holds(record: dict[str, Any], models: tuple[str, ...], hardware: tuple[str, ...]) -> bool:
+    has_model = not models or any(map(Selection(models).admits_model, record["models"]))
+    return has_model and (not hardware or any(names.hardware(name) in record["hardware"] for name in hardware))
 
 
 def _void_records(archive: Archive) -> list[dict[str, Any]]:

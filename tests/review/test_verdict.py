@@ -91,6 +91,7 @@ def test_tails_that_grew_are_shown_and_can_be_gated(judge, cli):
 def test_far_out_points_can_be_gated_and_temper_the_headline(judge, cli, speeds):
     assert judge(at_speeds(*speeds))["verdict"] == "unchanged"
     assert "but some points need a rerun" in cli("compare", "run", "--fail-on", "rerun", code=1).stdout.splitlines()[0]
+    assert "far-out point" in cli("promote", "run").stderr
 
 
 @pytest.mark.parametrize("gate", ["not-comparable", "lost-coverage"])
@@ -214,6 +215,11 @@ def test_the_baseline_is_named_and_may_be_a_date(history, cli, ask):
     assert ask("compare", "run", "--as-of", "2026-01-09")["verdict"] == "new"
     [curve] = ask("compare", "may", "--as-of", "2026-06-01")["curves"]
     assert (curve["verdict"], curve["baseline_run"], curve["baseline_date"]) == ("better", "january", "2026-01-10")
+
+
+def test_runs_can_be_filtered_too(history, ask):
+    assert [one["run"] for one in ask("runs", "--hardware", "B200", "--model", "DeepSeek-R1-0528")] == ["run"]
+    assert ask("runs", "--model", "llama70b") == []
 
 
 def test_a_question_that_has_no_answer_is_refused(history, cli, tmp_path):

@@ -36,7 +36,7 @@ def audit_json(audit: Audit) -> dict[str, Any]:
         "points": audit.points,
         "evals": audit.evals,
         "findings": [{"rule": one.rule, "severity": one.severity, "message": one.message} for one in audit.findings],
-        "checks": [check._asdict() | {"rule": check.rule.name} for check in audit.checks],
+        "checks": [check._asdict() | {"rule": check.rule.name, "needs": check.rule.needs} for check in audit.checks],
     }
 
 
