@@ -18,7 +18,7 @@ class Local:
         write_script(submitted, job)
         folder = submitted.folder
         command = ["bash", str(folder.path / SCRIPT), str(folder.path)]
-        environment = inherited() | {"PATH": plan.search_path}
+        environment = inherited(for_script=job.backend == "script") | {"PATH": plan.search_path}
         self._processes[submitted] = folder.spawn(command, plan.directory, environment, JOB_LOG, JOB_LOG)
         return None
 

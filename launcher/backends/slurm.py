@@ -3,7 +3,9 @@
 import re
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from launcher.backends import slurm_commands
 from launcher.backends.base import Failure, Output, SchedulerStatus, UnreachableError, output_of_script, write_script
@@ -19,8 +21,27 @@ _PASSING_TROUBLE = re.compile(
 )
 _JOB_ID = re.compile(r"^(\d+)(?:;.*)?$", re.MULTILINE)
 _SUBMIT_SECONDS = 900
+_MEMORY_FOR_JOBS = 0.9  # a node may keep some for its system
 # How long accounting gets to catch up on a job that the controller has forgotten.
 _LAG_SECONDS, _LAG_SECONDS_WITH_EXIT_RECORD = 120, 15
+
+
+def with_share(job: JobPlan, sizes_in: Callable[[str], list[tuple[int, int, int]]]) -> JobPlan:
+    """Asks for the CPUs and memory that go with the job's GPUs, unless its own options do. Slurm would give one CPU."""
+    given = {name: value for name, _, value in (one[2:].partition("=") for one in job.directives)}
+    is_whole, has_cpus = "exclusive" in given, bool(given.keys() & {"cpus-per-task", "cpus-per-gpu", "mincpus"})
+    has_memory = bool(given.keys() & {"mem", "mem-per-cpu", "mem-per-gpu"})
+    if not job.gpus or (has_memory and (has_cpus or is_whole)):
+        return job
+    sizes = [] if is_whole else sizes_in(given.get("partition", ""))
+    sizes = [one for one in sizes if one[2] >= job.gpus] or [(cpus, mib, job.gpus_per_node) for cpus, mib, _ in sizes]
+    if all(gpus <= job.gpus for *_, gpus in sizes):
+        cpus, memory = ["--exclusive"] * (not is_whole), ["--mem=0"]
+    else:
+        cpus = [f"--cpus-per-task={max(min(cpus * job.gpus // gpus for cpus, _, gpus in sizes), 1)}"]
+        share = int(_MEMORY_FOR_JOBS * min(mib * job.gpus / gpus for _, mib, gpus in sizes))
+        memory = [f"--mem={share}M"] if share else []  # a cluster that does not count memory says 1 MiB
+    return replace(job, directives=[*job.directives, *cpus * (not has_cpus), *memory * (not has_memory)])
 
 
 class Slurm:
@@ -29,7 +50,10 @@ class Slurm:
         self._has_accounting = True
 
     def submit(self, submitted: SubmittedJob, job: JobPlan, plan: Plan) -> Failure | None:
-        write_script(submitted, job)
+        try:
+            write_script(submitted, with_share(job, slurm_commands.node_sizes))
+        except UnreachableError as error:
+            return Failure(str(error), is_transient=True)
         path = submitted.folder.path
         log = str(path / JOB_LOG).replace("%", "%%")
         command = ["sbatch", "--parsable", f"--job-name={submitted.key}", f"--output={log}", "--open-mode=append"]
@@ -80,8 +104,8 @@ class Slurm:
         if self._has_accounting:
             try:
                 return _matched(submissions, list(slurm_commands.accounts([str(one.status.id) for one in submissions])))
-            except (UnreachableError, FileNotFoundError) as error:
-                self._has_accounting = isinstance(error, UnreachableError) and "disabled" not in str(error)
+            except UnreachableError as error:
+                self._has_accounting = not re.search("disabled|not on the PATH", str(error))
         return {}
 
     def _from_folder(self, submitted: SubmittedJob) -> SchedulerStatus | None:

@@ -6,6 +6,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from functools import cache
+from pathlib import Path
 
 from launcher.backends.base import SchedulerStatus, UnreachableError
 from launcher.script.environment import inherited
@@ -18,8 +19,9 @@ _FINAL_STATES = {
 _HOPELESS_REASONS = {"PartitionConfig", "PartitionTimeLimit", "BadConstraints", "DependencyNeverSatisfied"}
 # A size of 0 keeps a field whole. The name goes last, since another job's may hold the separator.
 _QUEUE_FIELDS = "JobID:0|,State:0|,exit_code:0|,RestartCnt:0|,NodeList:0|,NumNodes:0|,Partition:0|,Reason:0|,Name:0"
+_GPUS = re.compile(r"(?:^|,)gpu:(?:[^:,(]+:)?(\d+)")
 _ANSWER_SECONDS = 120
-_NO_CLUSTER = "Could not establish a configuration source"
+_NO_CLUSTER, _ABSENT = "Could not establish a configuration source", "is not on the PATH"
 
 
 def ask(*command: str) -> str:
@@ -34,6 +36,8 @@ def ask(*command: str) -> str:
             timeout=_ANSWER_SECONDS,
             check=False,
         )
+    except FileNotFoundError:
+        raise UnreachableError(f"{command[0]} {_ABSENT}") from None
     except subprocess.TimeoutExpired:
         raise UnreachableError(f"{command[0]} gave no answer in {_ANSWER_SECONDS} s") from None
     if done.returncode:
@@ -42,11 +46,11 @@ def ask(*command: str) -> str:
 
 
 def version() -> str | None:
-    """None where Slurm's commands are installed but no cluster is configured. It needs no controller."""
+    """Gives None where Slurm is not installed, or has no cluster configured. It needs no controller."""
     try:
         return ask("sinfo", "--version").strip().rpartition(" ")[2]
     except (UnreachableError, OSError) as error:
-        return None if _NO_CLUSTER in str(error) else "unknown"
+        return None if _NO_CLUSTER in str(error) or _ABSENT in str(error) else "unknown"
 
 
 def queue() -> Iterator[tuple[str, SchedulerStatus]]:
@@ -66,6 +70,25 @@ def queue() -> Iterator[tuple[str, SchedulerStatus]]:
                 is_too_big = reason == "PartitionNodeLimit" and _count(size) > _most_nodes(partition)
                 seen = seen._replace(reason=reason, is_doomed=is_too_big or reason in _HOPELESS_REASONS)
             yield name, seen
+
+
+def allocations() -> Iterator[tuple[str, Path, str]]:
+    """Lists the id, working folder and name of each of the user's jobs that has not ended."""
+    answer = ask("squeue", "--noheader", "--all", f"--user={os.getuid()}", "--Format=JobID:0|,WorkDir:0|,Name:0")
+    rows = (line.split("|", 2) for line in answer.splitlines() if line.count("|") > 1)
+    return ((job_id, Path(folder), name) for job_id, folder, name in rows)
+
+
+@cache
+def node_sizes(partitions: str) -> list[tuple[int, int, int]]:
+    """Lists the CPUs, MiB and GPUs of each kind of node in the partitions, or else in the default one."""
+    chosen = [f"--partition={partitions}"] if partitions else []
+    rows = map(str.split, ask("sinfo", "--noheader", "--exact", *chosen, "--format=%P %c %m %G").splitlines())
+    return [
+        (int(row[1]), int(row[2]), sum(map(int, _GPUS.findall(row[3]))))
+        for row in rows
+        if len(row) == 4 and (row[1] + row[2]).isdigit() and (partitions or row[0].endswith("*"))
+    ]
 
 
 @cache

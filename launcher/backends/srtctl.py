@@ -1,6 +1,7 @@
 """srtctl submits the job, and from then on it is a Slurm job like ours."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from launcher.state.journal import SubmittedJob
 from sweepscope.config.checkout import PROFILE_FILE
 
 _OUTPUTS = "outputs"
+_SBATCH_FAILED = re.compile(r"sbatch failed:(.+?)(?:\n\n|\Z)", re.DOTALL)
 
 
 def apply_command(folder: Path, job: JobPlan) -> list[str]:
@@ -45,12 +47,15 @@ class Srtctl(Slurm):
             else submitted.folder.path / _OUTPUTS / str(submitted.status.id)
         )
         own = root / "logs" / f"sweep_{submitted.status.id}.log"
-        others = sorted(path for path in (root / "logs").glob("*") if path.suffix in (".out", ".log", ".err"))
+        beside = (*root.glob("logs/*"), *root.glob("logs/workers/**/*"))  # later releases use the second
+        others = sorted(path for path in beside if path.suffix in (".out", ".log", ".err"))
         return Output(root, list(root.glob("[!.]*")), list(dict.fromkeys([own, *others])))
 
     def _complaint(self, folder: JobFolder) -> str:
-        """Some refusals come as JSON, and others as prose with nothing on standard output."""
+        """Puts sbatch's words first. srtctl wraps them on standard error, and its JSON says only that sbatch failed."""
         errors = (str(line.get("error", line["status"])) for line in _lines(folder) if line["status"] != "submitted")
+        if told := _SBATCH_FAILED.search(folder.read(COMPLAINT)):
+            return " ".join(told[1].split())
         return next(errors, "") or super()._complaint(folder)
 
 

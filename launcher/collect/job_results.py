@@ -68,7 +68,7 @@ def _among(facts: Facts, keys: Iterable[str]) -> dict[str, Any]:
 def _expected(planned: Planned, path: PurePosixPath) -> Facts:
     """Gives what the plan says of a file, for use where the file's content is silent."""
     defaults = _among(planned.facts, _DEFAULTS)
-    if len(planned.concurrencies) == 1:
+    if len(planned.concurrencies) == 1 and not planned.request_rates:
         defaults["concurrency"] = planned.concurrencies[0]
     # srtctl names its files after whole nodes, so a GPU count in a name means little. A length there does.
     return _among(defaults, defaults.keys() - conventional_facts(path).keys()) | _among(planned.facts, _COUNTS)

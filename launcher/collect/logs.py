@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 _HEAD_BYTES, _TAIL_BYTES = 2**17, 2**20 - 2**17
-_TELLING_BYTES, _TELLING_LINES, _LONGEST_LINE = 2**16, 15, 300
+_TELLING_BYTES, _TELLING_LINES, _LONGEST_LINE = 2**16, 15, 4000
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _TROUBLE = re.compile(r"Traceback|(?<!no )(Error|ERROR|Exception)\b|FATAL|out of memory|Segmentation fault|Killed")
 
@@ -27,18 +27,21 @@ def kept_text(path: Path, head: int = _HEAD_BYTES, tail: int = _TAIL_BYTES) -> s
     return start.decode(errors="replace") + gap + end.decode(errors="replace")
 
 
-def end_of(path: Path) -> str:
-    return _TERMINAL_CODES.sub("", kept_text(path, 0, _TELLING_BYTES))
-
-
-def last_lines(text: str) -> list[str]:
+def lines_of(path: Path, *, whole: bool = False) -> list[str]:
+    """Reads the end of a log, or all that is kept of it, as a terminal would show it."""
+    text = _TERMINAL_CODES.sub("", kept_text(path) if whole else kept_text(path, 0, _TELLING_BYTES))
     # A progress bar redraws its line, and only the last drawing counts.
     lines = (line.rstrip().rpartition("\r")[2] for line in text.split("\n"))
-    return [line[:_LONGEST_LINE] for line in lines if line][-_TELLING_LINES:]
+    # Cut between words, since half a secret would go unrecognised.
+    return [line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE].rpartition(' ')[0]} …" for line in lines]
+
+
+def last_lines(lines: Sequence[str]) -> list[str]:
+    return [line for line in lines if line][-_TELLING_LINES:]
 
 
 def most_telling(logs: Sequence[Path]) -> Path | None:
     """A worker's log that ends in an error says more than the job's own, which is first and says that one died."""
-    written = {path: lines for path in logs if (lines := last_lines(end_of(path)))}
+    written = {path: lines for path in logs if (lines := last_lines(lines_of(path)))}
     troubled = (path for path, lines in written.items() if path != logs[0] and any(map(_TROUBLE.search, lines)))
     return next(troubled, next(iter(written), None))

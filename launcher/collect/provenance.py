@@ -43,7 +43,7 @@ def _is_dirty(git: Git, inputs: Sequence[str], archive_root: Path) -> bool:
 
 
 def _tools(plan: Plan) -> dict[str, str]:
-    tools = {"sweepscope": __version__, "python": platform.python_version()}
+    tools = {"sweepscope": __version__, "python": platform.python_version()} | plan.tools
     if any(job.backend in ("slurm", "srtctl") for job in plan.jobs):
         tools["slurm"] = slurm_commands.version() or "unknown"
     return tools

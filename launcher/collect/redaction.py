@@ -1,13 +1,14 @@
 """Takes secrets and this machine's paths out of what a job leaves, before any of it is read or stored."""
 
-import io
 import json
 import os
 import re
 import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import yaml
 
@@ -22,6 +23,20 @@ _MOUNT_POINTS = ("logs", "model", "configs", "workspace", "infmax-workspace", "s
 _BOUNDARY_BEFORE = r"(?:(?<![\w.>}~/-])|(?<=file://)|(?<=\\[nt])|(?<=\dm))"
 _PATH = re.compile(rf"{_BOUNDARY_BEFORE}(?:/[\w.+@=~-]+)+")
 _PYTHON_LIBRARY = re.compile(r"/lib(64)?/python3\.\d+/")
+
+
+@dataclass(frozen=True)
+class _Cleaned(Source):
+    clean: Callable[[bytes], bytes]
+
+    def read(self) -> bytes:
+        return self.clean(super().read())
+
+    def head(self) -> bytes:
+        return self.clean(super().head())
+
+    def blocks(self) -> Iterator[bytes]:
+        return map(self.clean, super().blocks())
 
 
 class Privacy:
@@ -53,13 +68,13 @@ class Privacy:
         return self.text(value) if isinstance(value, str) else value
 
     def source(self, source: Source, name: str) -> Source:
-        """The readers scrub by name themselves, in a way that keeps JSON whole."""
+        """Gives a file that is cleaned as it is read. The readers scrub by name, in a way that keeps JSON whole."""
 
-        def open_clean() -> IO[bytes]:
-            text = self._known_secrets.sub(REDACTED, source.read().decode(errors="surrogateescape"))
-            return io.BytesIO(self._without_paths(text).encode(errors="surrogateescape"))
+        def cleaned(content: bytes) -> bytes:
+            text = self._known_secrets.sub(REDACTED, content.decode(errors="surrogateescape"))
+            return self._without_paths(text).encode(errors="surrogateescape")
 
-        return Source(name, source.path, open_clean)
+        return _Cleaned(name, source.path, source.open, cleaned)
 
     @cached_property
     def _known_secrets(self) -> re.Pattern[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,10 @@ _FILE = "plan.json"
 _LONGEST_SLUG = 60
 
 
+class LostWorkError(InputError):
+    """A run's plan is no longer there."""
+
+
 class JobPlan(msgspec.Struct, frozen=True, kw_only=True):
     planned: Planned
     backend: str | None = None  # None for a row that cannot run
@@ -21,10 +26,13 @@ class JobPlan(msgspec.Struct, frozen=True, kw_only=True):
     origin: str = ""  # the recipe with its selector, or the row's place
     workspace: str = ""  # the checkout that it belongs to
     recipe: str = ""  # resolved
+    schema: int = 2
+    label: str = ""  # of its variant
     engine_args: dict[str, Any] | None = None
     settings: dict[str, Any] | None = None  # all else that tells it from other jobs at its deployment and loads
     nodes: int = 0
     gpus: int = 0  # that it holds, working or not
+    gpus_per_node: int = 0  # as the recipe has it
     seconds: int | None = None  # None is unlimited
     environment: dict[str, str] = {}
     workers: str = ""  # in words
@@ -46,6 +54,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     inputs: list[str]  # the config files
     output_dir: str | None = None  # the cluster profile's
     append_only: bool = False
+    tools: dict[str, str] = {}  # versions that were asked for while planning
 
     def save(self, work: Path) -> None:
         with (work / _FILE).open("wb") as file:
@@ -58,7 +67,12 @@ def load_plan(work: Path) -> Plan:
     try:
         return msgspec.json.decode((work / _FILE).read_bytes(), type=Plan)
     except (FileNotFoundError, msgspec.DecodeError):
-        raise InputError(f"the work folder {work} is gone or damaged, and the run cannot go on without it") from None
+        raise LostWorkError(f"the work folder {work} is gone or damaged") from None
+
+
+def checkout_file(root: str) -> str:
+    """Names the packed copy of a checkout in the work folder."""
+    return f"checkout-{sha256(os.fsencode(root)).hexdigest()[:8]}.tar"
 
 
 def slug(number: int, name: str) -> str:

@@ -13,25 +13,30 @@ _HOST_ONLY = re.compile(
     # Stale values of these would tell a job to do something that was not planned.
     r"|CONC|CONC_LIST|EVAL_CONC|IS_MULTINODE|ISL|OSL"
 )
+# A script that calls Slurm itself has no other way to learn these.
+_SITE = re.compile(r"(SBATCH|SALLOC|SLURM)_(ACCOUNT|PARTITION|QOS|RESERVATION|EXCLUDE|TIME_LIMIT)")
 _LOGIN_NODE_ONLY = re.compile(r"TMPDIR|(CUDA|ROCR|HIP)_VISIBLE_DEVICES")
 _OUTSIDE_CONTAINERS_ONLY = re.compile(r"PYTHON(PATH|HOME|USERBASE)|LD_PRELOAD|CONDA_.*")
 
 
-def inherited(*, on_this_host: bool = True, in_container: bool = False) -> dict[str, str]:
+def inherited(*, on_this_host: bool = True, in_container: bool = False, for_script: bool = False) -> dict[str, str]:
     """Gives the launcher's own environment, without what belongs to its host."""
     dropped = [_HOST_ONLY]
     if not on_this_host:
         dropped.append(_LOGIN_NODE_ONLY)
     if in_container:
         dropped.append(_OUTSIDE_CONTAINERS_ONLY)
-    return {name: value for name, value in os.environ.items() if not any(one.fullmatch(name) for one in dropped)}
+    kept = (name for name in os.environ if not any(one.fullmatch(name) for one in dropped))
+    of_site = filter(_SITE.fullmatch, os.environ) if for_script else ()
+    return {name: os.environ[name] for name in (*kept, *of_site)}
 
 
 def for_runner(environment: Mapping[str, str], runner: str, tag: str) -> dict[str, str]:
     """Completes the variables once the job has its name. `tag` is the short part of it, for file names."""
     fingerprint = environment.get("RECIPE_FINGERPRINT")
-    file_name = f"{environment['RESULT_FILENAME']}_{tag}" + (f"_recipe-{fingerprint[:16]}" if fingerprint else "")
-    return {**environment, "RUNNER_NAME": runner, "RESULT_FILENAME": file_name}
+    file_name = f"{environment.get('RESULT_FILENAME')}_{tag}" + (f"_recipe-{fingerprint[:16]}" if fingerprint else "")
+    # A pool's script reads its pool from the start of the name.
+    return {**environment, "RUNNER_NAME": environment.get("RUNNER_NAME", "") + runner, "RESULT_FILENAME": file_name}
 
 
 def check_eval_limit(limit: object, origin: str) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 SCRIPT, RECIPE, JOB_LOG = "job.sh", "recipe.yaml", "job.log"
+WORKSPACE = "workspace"  # a launcher script's own copy of the checkout
 # What the submitting command printed. A file, unlike a pipe, is still there if the launcher is killed meanwhile.
 ANSWER, COMPLAINT = "submit.out", "submit.log"
 

@@ -43,6 +43,8 @@ class Begun(Event, frozen=True):
     max_jobs: int
     jobs: list[Entry]
     provenance: Provenance
+    fail_fast: bool = False
+    follows: int = 0  # the attempts that the archive held of the run
 
 
 class Status(Event, frozen=True):
@@ -56,7 +58,8 @@ class Status(Event, frozen=True):
 
 
 class Cancelled(Event, frozen=True):
-    pass
+    after: str | None = None  # the job whose failure ended the run
+    is_forced: bool = False  # a Slurm that does not answer is not waited for
 
 
 class Archived(Event, frozen=True):
@@ -91,7 +94,7 @@ class Launch:
     begun: Begun
     work: Path
     submissions: dict[int, SubmittedJob] = field(default_factory=dict)
-    is_cancelled: bool = False
+    cancelled: Cancelled | None = None
     archived: Archived | None = None
 
 
@@ -116,6 +119,10 @@ class Journal:
     def launch(self) -> Launch:
         return self.launches[-1]
 
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self.launches) and self.launch.archived is None
+
     def refresh(self) -> None:
         """Takes in what this or another process has appended."""
         with suppress(FileNotFoundError), self.path.open("rb") as file:
@@ -134,6 +141,10 @@ class Journal:
             file.flush()
             os.fsync(file.fileno())
         self.refresh()
+
+    def forget(self) -> None:
+        self.path.unlink(missing_ok=True)
+        self.launches, self._read = [], 0
 
     @contextmanager
     def watch(self) -> Iterator[bool]:
@@ -167,7 +178,7 @@ class Journal:
         elif isinstance(event, Archived):
             self.launch.archived = event
         else:
-            self.launch.is_cancelled = True
+            self.launch.cancelled = event
 
     def _launch_of(self, begun: Begun) -> Launch:
         launch = Launch(begun, (self.path.parent.resolve() / begun.work).resolve())

@@ -1,18 +1,20 @@
 """Takes an attempt's jobs from waiting to ended. It keeps nothing that matters outside the journal."""
 
+import re
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from launcher.backends import backends
-from launcher.backends.base import Backend, Failure, SchedulerStatus, UnreachableError
+from launcher.backends import Backends
+from launcher.backends.base import Failure, SchedulerStatus, UnreachableError
+from launcher.collect.job_files import collected
 from launcher.collect.redaction import Privacy
 from launcher.plan.model import Plan
-from launcher.state.folder import ANSWER
-from launcher.state.journal import CANCELLED, PENDING, REFUSED, SUBMITTING, WAITING, Journal, SubmittedJob
+from launcher.state.folder import ANSWER, COMPLAINT
+from launcher.state.journal import CANCELLED, PENDING, REFUSED, SUBMITTING, UNKNOWN, WAITING, Cancelled, Journal, SubmittedJob
 from launcher.state.progress import Progress
 from sweepscope.support.terminal import notice
 
@@ -26,15 +28,11 @@ _ABSENCE_SECONDS = 10
 _DOOM_SECONDS = 10
 _MOST_SUBMISSIONS = 5
 _PATIENCE_SECONDS = 1800
+_WARNING = re.compile(r"(?:\bWARNING\b|\bwarning:|⚠)[\s|:\]-]*(.+)")
 
 
 class GaveUpError(Exception):
     """Slurm does not answer, and the user had better decide what comes next."""
-
-
-def watching_backend(submissions: Sequence[SubmittedJob], available: dict[str, Backend]) -> Backend:
-    """Local jobs never share an attempt with Slurm's, and srtctl's are Slurm's, so one query covers them all."""
-    return available["local" if any(submitted.backend == "local" for submitted in submissions) else "slurm"]
 
 
 class Watcher:
@@ -43,9 +41,10 @@ class Watcher:
         self._launch = journal.launch
         self._plan = plan
         self._progress = progress
-        self._backends = backends()
+        self._backends = Backends()
         self._submissions = list(self._launch.submissions.values())
-        self._scheduler = watching_backend(self._submissions, self._backends)
+        self._judged: set[SubmittedJob] = set()
+        self._warnings: set[str] = set()
         self._failures: dict[SubmittedJob, Failure] = {}
         self._tries: Counter[SubmittedJob] = Counter()
         self._since: dict[object, float] = {}
@@ -63,10 +62,11 @@ class Watcher:
             self._poll()
 
     def submit_more(self) -> None:
+        self._stop_after_failure()
         room = self._launch.begun.max_jobs - len(self._in_flight())
         for submitted in (submitted for submitted in self._submissions if submitted.status.state == WAITING):
             self._journal.refresh()
-            if self._launch.is_cancelled:
+            if self._launch.cancelled:
                 self._record(submitted, state=CANCELLED, is_final=True, reason="it was never submitted")
             elif room > 0 and not self._is_in_trouble():
                 self._submit(submitted)
@@ -74,37 +74,46 @@ class Watcher:
             else:
                 return
 
+    def _stop_after_failure(self) -> None:
+        ended = (one for one in self._submissions if one.status.is_final and one.backend and one not in self._judged)
+        for submitted in ended if self._launch.begun.fail_fast else ():
+            self._judged.add(submitted)
+            if not self._launch.cancelled and not collected(submitted, self._plan, self._journal.archive).is_good:
+                self._journal.append(Cancelled(after=submitted.name))
+                notice(f"{submitted.name} failed, so --fail-fast cancels the rest")
+                self._wait = _SHORTEST_WAIT
+
     def _in_flight(self) -> list[SubmittedJob]:
         return [submitted for submitted in self._submissions if submitted.is_in_flight]
 
     def _is_in_trouble(self) -> bool:
         return "silence" in self._since or any(failure.is_transient for failure in self._failures.values())
 
-    def _backend(self, submitted: SubmittedJob) -> Backend:
-        return self._backends[str(submitted.backend)]
-
     def _submit(self, submitted: SubmittedJob) -> None:
         job = self._plan.jobs[submitted.number]
         self._record(submitted, state=SUBMITTING, reason=None)
         self._wait = _SHORTEST_WAIT
-        if failure := self._backend(submitted).submit(submitted, job, self._plan):
+        if failure := self._backends.of(submitted).submit(submitted, job, self._plan):
             self._failures[submitted] = failure
             self._record(submitted, reason=Privacy(self._plan, job, submitted).text(failure.message))
         else:
-            state = "RUNNING" if submitted.backend == "local" else PENDING
-            self._record(submitted, state=state, id=self._backend(submitted).identify(submitted))
+            state = "RUNNING" if submitted.backend in ("local", "script") else PENDING
+            self._record(submitted, state=state, id=self._backends.of(submitted).identify(submitted))
+        for line in dict.fromkeys(_WARNING.findall(submitted.folder.read(COMPLAINT))).keys() - self._warnings:
+            self._warnings.add(line)
+            notice(f"warning: submitting {submitted.name}: {Privacy(self._plan, job, submitted).text(line)}")
 
     def _pause(self) -> None:
         """Longer while nothing happens. A job's own word that it has ended, or a cancellation, cuts it short."""
-        is_local = self._scheduler is self._backends["local"]
-        began, was_cancelled = time.monotonic(), self._launch.is_cancelled
+        is_local = any(submitted.backend == "local" for submitted in self._in_flight())
+        began, was_cancelled = time.monotonic(), self._launch.cancelled
         while True:
             time.sleep(TICK_SECONDS if is_local else _SHORTEST_WAIT)
             self._journal.refresh()
             self._progress.show()
             ending = {submitted for submitted in self._in_flight() if submitted.folder.exit} - self._seen_ending
             self._seen_ending |= ending
-            if ending or self._launch.is_cancelled != was_cancelled:
+            if ending or self._launch.cancelled != was_cancelled:
                 self._wait = _SHORTEST_WAIT
                 return
             if is_local or time.monotonic() - began >= self._wait:
@@ -121,9 +130,11 @@ class Watcher:
             if submitted.status.id is None and submitted.folder.is_writing(ANSWER)
         }
         for submitted in submissions:
-            if (job_id := self._backend(submitted).identify(submitted)) and job_id != submitted.status.id:
+            if (job_id := self._backends.of(submitted).identify(submitted)) and job_id != submitted.status.id:
                 self._identified(submitted, job_id)
-        if (statuses := self._asking(lambda: self._scheduler.survey(submissions))) is None:
+        if (statuses := self._asking(lambda: self._backends.survey(submissions))) is None:
+            for submitted in submissions if self._launch.cancelled and self._launch.cancelled.is_forced else ():
+                self._record(submitted, state=UNKNOWN, is_final=True, reason="Slurm did not answer; it may still run")
             return
         for submitted in submissions:
             if submitted in statuses:
@@ -156,9 +167,9 @@ class Watcher:
     def _sighted(self, submitted: SubmittedJob, seen: SchedulerStatus) -> None:
         self._failures.pop(submitted, None)
         status = submitted.status
-        state = CANCELLED if seen.state == "TERMINATED" and self._launch.is_cancelled else seen.state
+        state = CANCELLED if seen.state == "TERMINATED" and self._launch.cancelled else seen.state
         reason = seen.reason
-        if status.state == PENDING and submitted in self._signalled and not self._launch.is_cancelled:
+        if status.state == PENDING and submitted in self._signalled and not self._launch.cancelled:
             reason = reason or f"Slurm could never have started it ({status.reason})"
         placed = {"id": seen.id or status.id, "nodes": seen.nodes or status.nodes}
         self._record(submitted, state=state, is_final=seen.is_final, exit_code=seen.exit_code, reason=reason, **placed)
@@ -185,11 +196,11 @@ class Watcher:
             if not seen.is_doomed:
                 self._since.pop(("doomed", submitted), None)
             is_doomed = seen.is_doomed and self._lasted(("doomed", submitted), _DOOM_SECONDS)
-            if (is_doomed or self._launch.is_cancelled) and not seen.is_final and submitted not in self._signalled:
+            if (is_doomed or self._launch.cancelled) and not seen.is_final and submitted not in self._signalled:
                 unwanted.append(submitted)
 
         def cancel() -> None:
-            self._scheduler.cancel(unwanted)
+            self._backends.cancel(unwanted)
             self._signalled.update(unwanted)
             self._wait = _SHORTEST_WAIT
 

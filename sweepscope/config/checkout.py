@@ -28,8 +28,9 @@ _MASTER_TEXT = re.compile(r"^[ \t]+[\"']?model-prefix[\"']?\s*:|[{,]\s*\"?model-
 class Workspace:
     """Reads each file once, and knows which checkout it belongs to."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: Path | None = None, recipe_paths: Iterable[Path] = ()) -> None:
         self.folder = folder or Path.cwd()  # the working folder
+        self.recipe_paths = list(recipe_paths)  # other checkouts, or their recipe folders
         self._range_ratios: dict[Path, float] = {}
         self._documents: dict[Path, Document] = {}
         self._checkouts: dict[Path, Checkout] = {}
@@ -282,7 +283,11 @@ class Checkout:
         return [self.root / written]
 
     def recipe_path(self, row: Row, reference: Located[str]) -> Path | None:
-        return next((absolute(path) for path in self.recipe_candidates(row, reference) if is_file(path)), None)
+        own, written = self.recipe_candidates(row, reference), split_selector(reference.value)[0]
+        in_tree = (os.path.relpath(path, self.root) for path in own if self.workspace.recipe_paths)
+        names = [written, written.removeprefix("recipes/"), *in_tree]
+        elsewhere = (folder / name for folder in self.workspace.recipe_paths for name in names)
+        return next((absolute(path) for path in (*own, *elsewhere) if is_file(path)), None)
 
 
 def _family(label: str) -> str:

@@ -69,6 +69,17 @@ class Workload:
         return found and read_concurrencies(found)
 
     @cached_property
+    def request_rates(self) -> tuple[float, ...]:
+        """The requests a second at which AIPerf runs, whatever the server's pace."""
+        found = self.benchmark.at("request_rates") if self.type == "aiperf" else None
+        if found is None:
+            return ()
+        rates = [as_number(rate) or 0 for rate in found.value] if type(found.value) is Seq else [0]
+        if not all(0 < rate < 10**6 for rate in rates):
+            raise Unknowable(found.place, "`request_rates` must be positive numbers", "Write [0.5, 1, 2].")
+        return tuple(dict.fromkeys(rates))
+
+    @cached_property
     def concurrencies(self) -> Located[list[int]] | None:
         """Those that the recipe itself fixes. None if its client takes them from the job's environment."""
         each = [load.concurrencies for load in self.loads]

@@ -22,7 +22,7 @@ from sweepscope.support.values import as_switch
 @dataclass(frozen=True)
 class Job:
     name: str
-    recipe: Recipe | None  # None for a job that cannot run
+    recipe: Recipe | None  # None for a job that a pool's launcher script runs, or that cannot run
     root: Path  # the checkout that it belongs to, or else the working folder
     origin: str  # the recipe with its selector, or else the place of what keeps it from running
     cell: Cell | None = None
@@ -33,6 +33,9 @@ class Job:
     range_ratio: float = PUBLISHED_RANGE_RATIO
     fingerprint: str = ""
     skip_reason: str = ""
+    request_rates: tuple[float, ...] = ()
+    label: str = ""  # the values that `--set` listed and it got
+    pool: str = ""  # whose launcher script runs it, in place of a recipe
     # Filled in by `completion.completed`.
     cluster: ClusterRecord | None = None
     acceptance_length: float | None = None
@@ -45,8 +48,12 @@ class Job:
             return self.cell.row
         return self.recipe.row if self.recipe else None
 
+    @property
+    def can_run(self) -> bool:
+        return bool(self.recipe or self.pool)
+
     def refused(self, error: ConfigError) -> "Job":
-        return replace(self, recipe=None, skip_reason=error.problem, origin=str(error.place))
+        return replace(self, recipe=None, pool="", skip_reason=error.problem, origin=str(error.place))
 
 
 def job_of_recipe(recipe: Recipe, workspace: Workspace) -> Job:
@@ -71,6 +78,7 @@ def job_of_recipe(recipe: Recipe, workspace: Workspace) -> Job:
         evals=evals_only or is_set("RUN_EVAL"),
         evals_only=evals_only,
         range_ratio=workspace.range_ratio(folder),
+        request_rates=recipe.workload.request_rates,
     )
 
 

@@ -28,4 +28,5 @@ def setup_of(job: Job, *, through_srtctl: bool = False) -> Setup:
 
 
 def planned(job: Job, setup: Setup) -> Planned:
-    return Planned(job.name, setup.facts(), () if job.evals_only else job.concurrencies, job.evals)
+    concurrencies, rates = ((), ()) if job.evals_only else (job.concurrencies, job.request_rates)
+    return Planned(job.name, setup.facts(), concurrencies, job.evals, rates)

@@ -18,7 +18,7 @@ _LEFT_OUT = re.compile(
             r"(name|schema|lock|sweep|slurm|sbatch_directives|health_check|output|reporting)(\..*)?",
             # A point holds these elsewhere: its deployment, its engine arguments and its load.
             r"resources\..*|roles\.\w+\.(nodes|workers|gpus|args\..*)|backend\.\w+_config\..*",
-            r"benchmark\.(concurrenc\w+|req_rate|isl|osl|env\.(CONC|CONC_LIST|RESULT_\w+))",
+            r"benchmark\.(concurrenc\w+|req_rate|request_rates|isl|osl|env\.(CONC|CONC_LIST|RESULT_\w+))",
             # The environment is taken as each worker sees it.
             r"(environment|roles\.\w+\.env|backend\.\w+_environment)\..*",
         )

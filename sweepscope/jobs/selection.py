@@ -1,7 +1,9 @@
 """The jobs that a command line names: recipes with their selectors, config keys, or a change's changelog entries."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from hashlib import sha256
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +13,10 @@ from sweepscope.config.documents import Kind
 from sweepscope.config.master import Entry, Row
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.variants import Variant
+from sweepscope.jobs.assignments import Assignment, Trial, trials, unmatched
+from sweepscope.jobs.loads import at_loads, filter_notes, narrowed
+from sweepscope.jobs.repeats import in_rounds
+from sweepscope.jobs.setup import describes
 from sweepscope.jobs.binding import load_recipes
 from sweepscope.jobs.completion import completed
 from sweepscope.jobs.job import Job, job_of_recipe, jobs_of_cells, own_loads, with_distinct_names
@@ -39,6 +45,9 @@ class Request:
     rows: RowFilter = field(default_factory=RowFilter)
     evals: EvalMode = "default"
     smoke: bool = False
+    assignments: Sequence[str] = ()  # PATH=VALUE
+    rates: Sequence[float] = ()
+    repeat: int = 1
 
 
 class Selection:
@@ -50,21 +59,26 @@ class Selection:
         require_readable_profile(self.workspace)
         self.is_append_only = False
         self.notes: list[str] = []
-        self._alone: list[Recipe] = []  # named by path, and with loads of their own
+        self._assignments = [Assignment.of(argument) for argument in request.assignments]
+        self._alone: list[Trial] = []  # named by path, and with loads of their own
         self._of_rows: list[Job] = []
+        self._row_loads: set[int] = set()  # before `--conc` chooses among them
         master_files = [spec for spec in request.specs if self._is_master(spec)]
         self._add_recipes([spec for spec in request.specs if spec not in master_files])
         if master_files or request.config_keys or request.since:
             self._add_rows(load_masters([*master_files, *request.config_files], request.runner_config, self.workspace))
         elif request.smoke or request.rows.exp_names:
             raise InputError("--smoke and --exp-names choose among master rows, so they need --config-keys")
-        if (count := len(self._alone) + len(self._of_rows)) > MAX_JOBS:
-            raise InputError(f"that is {count:,} jobs, and a run may have {MAX_JOBS:,}; select fewer")
+        if request.rates and self._row_loads:
+            raise InputError("a master row's loads are concurrencies, so --rate needs a recipe with loads of its own")
+        self._vary()
+        self._refuse_too_many(len(self._alone) + len(self._of_rows))
 
     @property
     def recipes(self) -> list[Recipe]:
-        """Lists the recipes as their authors wrote them, for the checker."""
-        return [*self._alone, *dict.fromkeys(job.recipe for job in self._of_rows if job.recipe)]
+        """Lists the recipes as their authors and the command line wrote them, for the checker."""
+        alone = (trial.recipe for trial in self._alone)
+        return [*alone, *dict.fromkeys(job.recipe for job in self._of_rows if job.recipe)]
 
     @property
     def entries(self) -> list[Entry]:
@@ -84,14 +98,47 @@ class Selection:
     @cached_property
     def written_jobs(self) -> list[Job]:
         """Lists the jobs before a launcher adds anything, and so before we may have to refuse one."""
-        alone = [job_of_recipe(recipe, self.workspace) for recipe in self._alone]
-        narrowed = filter(None, (_narrowed(job, self._request.rows.conc) for job in (*alone, *self._of_rows)))
-        return with_distinct_names([job if job.cell else self._with_evals(job) for job in narrowed])
+        wanted = self._request.rows.conc
+        alone = [_labelled(job_of_recipe(recipe, self.workspace), label) for recipe, label in self._alone]
+        kept_alone, kept_rows = (
+            [kept for job in jobs if (kept := narrowed(job, wanted))] for jobs in (alone, self._of_rows)
+        )
+        if wanted and self._row_loads:
+            self.notes += filter_notes("the master rows", self._row_loads, _loads_of(kept_rows), wanted)
+        for job in (job for job in alone if wanted and set(job.concurrencies) != set(wanted)):
+            self.notes += filter_notes(job.origin, _loads_of([job]), _loads_of([narrowed(job, wanted)]), wanted)
+        once = with_distinct_names([*map(self._with_evals, kept_alone), *kept_rows])
+        return with_distinct_names(list(in_rounds(once, self._request.repeat)))
 
     def refuse(self, entry: Entry, reason: str) -> None:
         """Keeps an entry's jobs from running. Call it before `jobs`."""
         error = ConfigError(entry.place, reason)
         self._of_rows = [job.refused(error) if job.row and job.row.entry is entry else job for job in self._of_rows]
+
+    def _refuse_too_many(self, jobs: int) -> None:
+        if (count := jobs * self._request.repeat) > MAX_JOBS:
+            raise InputError(f"that is {count:,} jobs or more, and a run may have {MAX_JOBS:,}; select fewer")
+
+    def _vary(self) -> None:
+        """Applies `--set`, and gives the recipes that stand alone the loads of `--conc` and `--rate`."""
+        request, recipes = self._request, self.recipes
+        if self._assignments and (self._alone or self._of_rows):
+            self.notes += unmatched(self._assignments, recipes)
+            varied = {recipe: trials(recipe, self._assignments, MAX_JOBS // len(recipes)) for recipe in recipes}
+            self._alone = [_alone(trial) for recipe, _ in self._alone for trial in varied[recipe]]
+            self._of_rows = [
+                one
+                for job in self._of_rows
+                for one in ([_of_row(job, trial) for trial in varied[job.recipe]] if job.recipe else [job])
+            ]
+        self._alone = [Trial(at_loads(one, request.rows.conc, request.rates), label) for one, label in self._alone]
+
+    def _note_loads(self, rows: Iterable[Row]) -> None:
+        unfiltered = replace(self._request.rows, conc=(), exp_names=())
+        for row in rows if self._request.rows.conc or self._request.rates else ():
+            with suppress(ConfigError):  # its job says why
+                cells = cells_of(row, self.workspace.checkout_of_master(row.entry.document), unfiltered)
+                self._row_loads |= {load for cell in cells for load in cell.concurrencies}
 
     def _is_master(self, spec: str) -> bool:
         return Path(spec).is_file() and self.workspace.document(Path(spec)).kind is Kind.MASTER
@@ -103,9 +150,10 @@ class Selection:
         rows: dict[Row, None] = {}
         for recipes in with_rows(list(once.values()), self.workspace):
             if recipes[0].row is None or (own_loads(recipes[0]) and not recipes[0].is_fragment):
-                self._alone.append(recipes[0])
+                self._alone.append(Trial(recipes[0]))
             else:
                 rows |= {recipe.row: None for recipe in recipes if recipe.row}
+        self._note_loads(rows)
         cells = [
             cell
             for row in rows
@@ -120,6 +168,7 @@ class Selection:
         if request.since is None:
             entries = masters.named(request.config_keys or ["*"])
             self.notes += passed_over(entries)
+            self._note_loads(row for entry in entries for row in entry.rows)
             cells = list(self._cells_of_sound(masters, entries))
             cells = named_experiments(cells, request.rows.exp_names) if request.rows.exp_names else cells
             cells = smoke_test(cells) if request.smoke else with_evals(cells, request.evals)
@@ -137,7 +186,7 @@ class Selection:
 
     def _cells_of_change(self, masters: Masters, since: str) -> list[Cell]:
         request = self._request
-        if request.config_keys or request.rows != RowFilter() or request.smoke:
+        if request.config_keys or request.rows != RowFilter() or request.smoke or request.rates:
             raise InputError("with --since the changelog chooses the rows, so leave out config keys and row filters")
         widest = request.evals == "all"
         change = plan_change(masters, since, evals_only=widest or request.evals == "only", all_evals=widest)
@@ -158,12 +207,26 @@ def _identity(variant: Variant) -> tuple[Path, str]:
     return variant.document.path, variant.label
 
 
-def _narrowed(job: Job, wanted: Sequence[int]) -> Job | None:
-    """Applies `--conc` to a recipe's own list. A command with concurrencies written in runs whole or not at all."""
-    kept = tuple(load for load in job.concurrencies if load in wanted)
-    if not wanted or job.recipe is None or kept == job.concurrencies:
-        return job
-    fixed = job.recipe.workload.concurrencies
-    if not kept or (fixed and fixed.key != "concurrencies"):
-        return job if kept else None
-    return replace(job, recipe=job.recipe.with_values({"benchmark": {"concurrencies": list(kept)}}), concurrencies=kept)
+def _loads_of(jobs: Iterable[Job | None]) -> set[int]:
+    return {load for job in jobs if job for load in job.concurrencies}
+
+
+def _labelled(job: Job, label: str) -> Job:
+    return replace(job, name=f"{job.name}_{label.replace(', ', '_')}", label=label) if label else job
+
+
+def _alone(trial: Trial) -> Trial:
+    """Takes a row's labels off a recipe that `--set` has made into something else."""
+    recipe = trial.recipe
+    return trial._replace(recipe=replace(recipe, row=None)) if recipe.row and not describes(recipe.row, recipe) else trial
+
+
+def _of_row(job: Job, trial: Trial) -> Job:
+    recipe = trial.recipe
+    if job.recipe is None or recipe.data == job.recipe.data:
+        return _labelled(job, trial.label)
+    if job.row and describes(job.row, job.recipe) and not describes(job.row, recipe):
+        raise InputError(f"after --set, the labels of {job.row.entry.key} no longer fit its recipe; change the entry")
+    loads = tuple(fixed.value) if (fixed := own_loads(recipe)) else job.concurrencies
+    digest = sha256(f"{job.fingerprint}{recipe.values()}".encode(errors="replace")).hexdigest()
+    return _labelled(replace(job, recipe=recipe, concurrencies=loads, fingerprint=digest), trial.label)

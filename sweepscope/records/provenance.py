@@ -45,6 +45,9 @@ class Job(Record, frozen=True):
     recipe_sha256: str | None = None  # of the resolved recipe
     image: str | None = None
     files: tuple[str, ...] = ()  # names of its logs, script and resolved recipe among the attempt's sources
+    cause: str | None = None  # of its failure, as its log words it
+    cpus: int | None = None  # that it was given
+    memory_mib: int | None = None
 
     @property
     def succeeded(self) -> bool:
@@ -58,6 +61,8 @@ class Planned(Record, frozen=True):
     facts: dict[str, Any]
     concurrencies: tuple[int, ...] = ()
     evals: bool = False
+    request_rates: tuple[float, ...] = ()
+    arguments: tuple[str, ...] = ()  # of `run`, that choose this job again; each option is one word
 
 
 class Provenance(Record, frozen=True, kw_only=True):

@@ -29,6 +29,8 @@ def missing_keys(recipe: Recipe) -> Iterator[Fault]:
     of_model = ["path", "precision"] if recipe.engine_type == "command" else ["path", "container", "precision"]
     benchmark = data.section("benchmark")
     of_benchmark = _NEEDED.get(recipe.workload.type, ())
+    if recipe.workload.type == "aiperf" and benchmark.get("request_rates"):
+        of_benchmark = ("isl", "osl")
     if benchmark.get("dataset_name") == "custom":
         of_benchmark = ("dataset_path", "concurrencies")
     wanted: list[tuple[str, Map, tuple[str, ...] | list[str]]] = [
