@@ -1,10 +1,11 @@
 import click
 
+from sweepscope.commands import logs
 from sweepscope.commands.run import cancel, resume, run, status
 from sweepscope.support.terminal import HELP_FLAGS
 
 main = click.Group(
-    commands=[run, status, resume, cancel],
+    commands=[run, status, resume, cancel, logs.command],
     help="Run sweeps on Slurm or locally, and archive what they produce.",
     context_settings=HELP_FLAGS,
 )

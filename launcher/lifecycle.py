@@ -7,16 +7,21 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from launcher.backends import backends
+from contextlib import suppress
+from typing import NamedTuple
+from msgspec.structs import replace
+from launcher.backends import Backends
+from launcher.backends.pool import pack_checkout
+from sweepscope.review.bands import bands_for
 from launcher.backends.base import UnreachableError
 from launcher.collect.collecting import archive_attempt
 from launcher.collect.provenance import with_origins
-from launcher.plan.model import Plan, load_plan
-from launcher.state.journal import Begun, Cancelled, Entry, Journal
+from launcher.plan.model import JobPlan, LostWorkError, Plan, checkout_file, load_plan
+from launcher.state.journal import Begun, Cancelled, Entry, Journal, Launch
 from launcher.state.progress import Progress
-from launcher.state.watching import TICK_SECONDS, GaveUpError, Watcher, watching_backend
+from launcher.state.watching import TICK_SECONDS, GaveUpError, Watcher
 from sweepscope.archive.store import Archive
-from sweepscope.records.provenance import Provenance
+from sweepscope.records.provenance import Planned, Provenance
 from sweepscope.support.dates import now
 from sweepscope.support.errors import InputError
 from sweepscope.support.terminal import notice
@@ -28,59 +33,105 @@ def new_run_id() -> str:
     return f"{now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
-def require_unused(journal: Journal) -> None:
-    run_id = journal.run_id
-    if journal.launches:
-        advice = f"`sweepscope resume {run_id}` goes on with it, and with --retry-failed runs its failed jobs again"
-        raise InputError(f"run {run_id} has already been launched; {advice}. For a new run, choose another --run")
-    if journal.archive.has(run_id):
-        raise InputError(f"run {run_id} is already in the archive; choose another --run")
+class Pace(NamedTuple):
+    max_jobs: int
+    fail_fast: bool
 
 
-def begin(journal: Journal, plan: Plan, given: Provenance, max_jobs: int, work_root: Path | None) -> None:
+def require_ready(journal: Journal, *, adds: bool) -> None:
+    """Refuses what would otherwise be met only once the jobs have ended."""
+    run_id, archive = journal.run_id, journal.archive
+    bands_for("", archive.settings().bands, {})
+    archive.hardware()
+    archive.refuse_void(run_id)
+    if journal.is_under_way:
+        raise InputError(f"run {run_id} has already been launched; `sweepscope resume {run_id}` goes on with it")
+    if adds != archive.has(run_id):
+        known = "has already been launched" if journal.launches else "is already in the archive"
+        advice = f"--add adds to it, and `sweepscope resume {run_id} --retry-failed` runs its failed jobs again"
+        raise InputError(f"there is no run {run_id} to add to" if adds else f"run {run_id} {known}; {advice}")
+    if other := next((one for one in archive.stored_ids() if one != run_id and one.lower() == run_id.lower()), None):
+        raise InputError(f"run {other} exists, and some disks cannot tell {run_id} from it; choose another --run")
+
+
+def earlier_plan(journal: Journal) -> Plan | None:
+    with suppress(LostWorkError):
+        return load_plan(journal.launch.work) if journal.launches else None
+    return None
+
+
+def begin(journal: Journal, plan: Plan, given: Provenance, pace: Pace, work_root: Path | None, *, adds: bool) -> None:
     root = (work_root or Path(plan.output_dir or "") / WORK_FOLDER).resolve()
     _require_outside(root, journal.archive)
     with journal.watch() as is_ours:
         if not is_ours:
             raise InputError(f"run {journal.run_id} is being launched by another process; choose another --run")
-        require_unused(journal)
+        require_ready(journal, adds=adds)
+        if adds:
+            # The archive tells jobs apart by their names.
+            mark = f"+{journal.archive.attempt_numbers(journal.run_id)[-1] + 1}"
+            jobs = [replace(job, planned=replace(job.planned, name=job.name + mark)) for job in plan.jobs]
+            plan = replace(plan, jobs=jobs)
+        else:
+            journal.forget()  # of a run that has been deleted from the archive
         work = root / f"{journal.run_id}.{secrets.token_hex(3)}"
         root.mkdir(parents=True, exist_ok=True)
         work.mkdir(mode=0o700)
         (work / ".gitignore").write_text("*\n")
+        for checkout in {job.workspace for job in plan.jobs if job.backend == "script"}:
+            pack_checkout(Path(checkout), work / checkout_file(checkout), [root, journal.archive.root.resolve()])
         plan.save(work)
-        _begin_attempt(journal, plan, work, range(len(plan.jobs)), given, max_jobs)
+        _begin_attempt(journal, plan, work, range(len(plan.jobs)), given, pace)
 
 
 def retry(journal: Journal, max_jobs: int | None) -> bool:
-    """Begins an attempt with the jobs that failed in the last one. False if there are none."""
+    """Begins an attempt with the failed jobs of the newest `run` command that left any. False if there are none."""
     with journal.watch() as is_ours:
-        last = journal.launch
-        if not is_ours or last.archived is None:
+        if not is_ours or journal.is_under_way:
             raise InputError(f"run {journal.run_id} is still under way; resume or cancel it before retrying")
-        failed = [
-            number for number in last.archived.failed if number in last.submissions and last.submissions[number].backend
-        ]
-        if failed:
-            plan = load_plan(last.work)
-            _begin_attempt(journal, plan, last.work, failed, last.begun.provenance, max_jobs or last.begun.max_jobs)
-        return bool(failed)
+        for last in reversed({launch.work: launch for launch in journal.launches}.values()):
+            numbers = last.archived.failed if last.archived else []
+            if failed := [number for number, one in last.submissions.items() if number in numbers and one.backend]:
+                pace = Pace(max_jobs or last.begun.max_jobs, last.begun.fail_fast)
+                _begin_attempt(journal, load_plan(last.work), last.work, failed, last.begun.provenance, pace)
+                return True
+        return False
+
+
+def restore(journal: Journal) -> None:
+    """Archives a run again from its work folders, if it has been deleted from the archive."""
+    if not journal.is_under_way and not journal.archive.has(journal.run_id):
+        try:
+            plans = [load_plan(launch.work) for launch in journal.launches]
+        except LostWorkError as error:
+            raise InputError(f"run {journal.run_id} was deleted, and {error}; `run` may use its id again") from None
+        ends = [archive_attempt(journal, launch, plan) for launch, plan in zip(journal.launches, plans, strict=True)]
+        journal.append(ends[-1])
 
 
 def see_through(journal: Journal) -> None:
-    """Until the attempt is archived. While another process watches it, this one looks on, ready to take over."""
+    """Waits until the attempt is archived. While another process watches it, this one looks on, ready to take over."""
     launch = journal.launch
     progress = Progress(launch)
     while launch.archived is None:
         with journal.watch() as is_ours:
             if is_ours and launch.archived is None:
-                plan = load_plan(launch.work)
+                plan = plan_of(launch) if launch.cancelled else load_plan(launch.work)
                 Watcher(journal, plan, progress).run()
-                archive_attempt(journal, plan)
+                journal.append(archive_attempt(journal, launch, plan))
                 return
         time.sleep(TICK_SECONDS)
         journal.refresh()
         progress.show()
+
+
+def plan_of(launch: Launch) -> Plan:
+    """Gives the attempt's plan or, where its work folder is gone, as much as is needed to record how its jobs ended."""
+    with suppress(LostWorkError):
+        return load_plan(launch.work)
+    names = (one.name if (one := launch.submissions.get(number)) else "" for number in range(max(launch.submissions) + 1))
+    jobs = [JobPlan(planned=Planned(name, {})) for name in names]
+    return Plan(jobs=jobs, directory=str(launch.work), search_path="", inputs=[])
 
 
 def detach(journal: Journal) -> Path:
@@ -97,27 +148,27 @@ def detach(journal: Journal) -> Path:
     return log
 
 
-def cancel(journal: Journal) -> None:
-    """Whoever watches the run reads this in the journal. The jobs are told directly too, in case it is suspended."""
-    journal.append(Cancelled())
-    if submissions := [submitted for submitted in journal.launch.submissions.values() if submitted.is_in_flight]:
-        try:
-            watching_backend(submissions, backends()).cancel(submissions)
-        except UnreachableError as error:
+def cancel(journal: Journal, *, is_forced: bool) -> None:
+    """Tells the journal, for whoever watches the run, and the jobs too, in case that process is suspended."""
+    journal.append(Cancelled(is_forced=is_forced))
+    try:
+        Backends().cancel([submitted for submitted in journal.launch.submissions.values() if submitted.is_in_flight])
+    except UnreachableError as error:
+        if not is_forced:
             raise GaveUpError(f"{error}; the cancellation is noted for whoever watches the run") from None
 
 
-def _begin_attempt(
-    journal: Journal, plan: Plan, work: Path, numbers: Iterable[int], given: Provenance, max_jobs: int
-) -> None:
+def _begin_attempt(journal: Journal, plan: Plan, work: Path, numbers: Iterable[int], given: Provenance, pace: Pace) -> None:
+    archive = journal.archive
     begun = Begun(
         attempt=len(journal.launches) + 1,
         at=now(),
         token=secrets.token_hex(4),
         work=journal.place_of(work),
-        max_jobs=max_jobs,
         jobs=[Entry(number, plan.jobs[number].name, plan.jobs[number].backend) for number in numbers],
-        provenance=with_origins(given, plan, journal.archive.root),
+        provenance=with_origins(given, plan, archive.root),
+        follows=len(archive.attempt_numbers(journal.run_id)) if archive.has(journal.run_id) else 0,
+        **pace._asdict(),
     )
     journal.append(begun)
     notice(f"Run {journal.run_id}, attempt {begun.attempt}, works in {work}")

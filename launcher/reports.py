@@ -10,21 +10,21 @@ from typing import Any
 import click
 import msgspec
 
-from launcher.backends import backends
+from functools import cache
+from launcher.backends import Backends, slurm_commands
 from launcher.backends.base import UnreachableError, script_of
+from launcher.backends.slurm import with_share
 from launcher.backends.srtctl import apply_command
+from launcher.collect.job_files import collected
 from launcher.collect.redaction import Privacy
+from launcher.lifecycle import plan_of
 from launcher.plan.model import JobPlan, Plan, slug
 from launcher.script.environment import for_runner
 from launcher.state.folder import RECIPE
-from launcher.state.journal import Journal, SubmittedJob
-from launcher.state.progress import details
-from launcher.state.watching import watching_backend
-from sweepscope.archive.reviews import review_runs
+from launcher.state.journal import CANCELLED, Journal, SubmittedJob
+from launcher.state.progress import details, state_words
 from sweepscope.ingest.importing import Receipt
 from sweepscope.publish.text.import_summary import receipt_line
-from sweepscope.publish.text.links import review_link
-from sweepscope.publish.text.review_text import review_text
 from sweepscope.support.terminal import aligned, notice, plural, printable
 
 _FAILURES_SHOWN = 10
@@ -33,21 +33,30 @@ _FAILURES_SHOWN = 10
 def plan_summary(plan: Plan) -> str:
     jobs = [job for job in plan.jobs if job.backend]
     hours = [_gpu_hours(job) for job in jobs]
-    most = "no limit on GPU hours" if None in hours else f"at most {_number(sum(filter(None, hours)))} GPU hours"
+    most = f"at most {_number(sum(filter(None, hours)))} GPU hours"
+    if None in hours:
+        most = f"{most} and " * any(hours) + f"{plural(hours.count(None), 'job')} with no known limit on GPU hours"
     left = f"; {plural(len(plan.jobs) - len(jobs), 'row')} cannot run" if len(jobs) < len(plan.jobs) else ""
     used = " and ".join(dict.fromkeys(str(job.backend) for job in jobs))
     size = f"{plural(len(jobs), 'job')} on {plural(sum(job.nodes for job in jobs), 'node')} in all"
     return f"Backend {used}: {size}, {most}{left}"
 
 
-def rows_without_recipes(plan: Plan) -> Iterator[str]:
+def rows_that_cannot_run(plan: Plan) -> Iterator[str]:
     return (f"{job.name} cannot run: {job.skip_reason} ({job.origin})" for job in plan.jobs if not job.backend)
+
+
+def scripts_executed(plan: Plan) -> Iterator[str]:
+    for script, count in Counter(job.origin for job in plan.jobs if job.backend == "script").items():
+        yield f"{plural(count, 'job')} will execute the repository's own script {script}, on this machine and as you"
 
 
 def dry_run(plan: Plan, run_id: str) -> Iterator[str]:
     runnable = [(number, job) for number, job in enumerate(plan.jobs) if job.backend]
+    sizes_in = cache(_node_sizes)
     for number, job in runnable:
-        text = Privacy(plan, job).without_secrets(_submission(job, number, run_id))
+        sized = with_share(job, sizes_in) if job.backend == "slurm" else job
+        text = Privacy(plan, job).without_secrets(_submission(sized, number, run_id))
         yield printable(f"==> {job.name} ({job.backend}, {job.origin})\n{text.rstrip()}\n")
     headings = [
         "Job",
@@ -58,11 +67,19 @@ def dry_run(plan: Plan, run_id: str) -> Iterator[str]:
         "GPU hours",
         "Workers x GPUs",
         "Acceptance",
-        "Concurrencies",
+        "Loads",
     ]
     yield aligned(headings, (_plan_row(job) for _, job in runnable), right=range(2, 6))
-    yield from map(printable, rows_without_recipes(plan))
+    yield from map(printable, [*rows_that_cannot_run(plan), *scripts_executed(plan)])
     yield f"\n{plan_summary(plan)}. Nothing was submitted."
+
+
+def _node_sizes(partitions: str) -> list[tuple[int, int, int]]:
+    try:
+        return slurm_commands.node_sizes(partitions)
+    except UnreachableError:
+        notice("note: Slurm does not answer, so CPUs and memory are shown for a node of 128 and 1 TiB")
+        return [(128, 2**20, 0)]
 
 
 def _submission(job: JobPlan, number: int, run_id: str) -> str:
@@ -77,10 +94,11 @@ def _submission(job: JobPlan, number: int, run_id: str) -> str:
 
 def _plan_row(job: JobPlan) -> list[str]:
     hours, planned = _gpu_hours(job), job.planned
-    limits = [str(job.seconds // 60) if job.seconds else "unlimited", "unlimited" if hours is None else _number(hours)]
-    loads = " ".join([*map(str, planned.concurrencies), "evals" if planned.evals else ""]).strip() or "not stated"
+    unknown = "unknown" if job.backend == "script" else "unlimited"
+    limits = [str(job.seconds // 60) if job.seconds else unknown, unknown if hours is None else _number(hours)]
+    loads = [*map(str, planned.concurrencies), *(f"{rate:g}/s" for rate in planned.request_rates), *["evals"] * planned.evals]
     acceptance = f"{job.acceptance_length:g}" if job.acceptance_length else "-"
-    return [job.name, str(job.backend), str(job.nodes), str(job.gpus), *limits, job.workers, acceptance, loads]
+    return [job.name, str(job.backend), str(job.nodes), str(job.gpus), *limits, job.workers, acceptance, " ".join(loads) or "not stated"]
 
 
 def _gpu_hours(job: JobPlan) -> float | None:
@@ -91,25 +109,21 @@ def _number(value: float) -> str:
     return f"{value:,.2f}".rstrip("0").rstrip(".")
 
 
-def show_ending(journal: Journal, site_url: str | None) -> bool:
-    """Prints the failed jobs, the verdict and the link. True if every job succeeded and the audit is clean."""
-    archive, run_id = journal.archive, journal.run_id
-    archived = next(launch.archived for launch in reversed(journal.launches) if launch.archived)
+def show_failures(journal: Journal) -> bool:
+    """Prints the failed jobs and the receipt. True if there are none."""
+    archive, run_id, archived = journal.archive, journal.run_id, journal.launch.archived
+    assert archived
     (attempt,) = archive.attempts(run_id, [archived.attempt])
     names = {submitted.name for number, submitted in journal.launch.submissions.items() if number in archived.failed}
-    failed = [job for job in attempt.jobs if job.name in names]
+    failed = sorted((job for job in attempt.jobs if job.name in names), key=lambda job: job.state == CANCELLED)
     for job in failed[:_FAILURES_SHOWN]:
         notice(f"\n{job.name}{f' (job {job.id})' if job.id else ''} {job.message}")
-    if failed:
-        folder = archive.folder(run_id, attempt.attempt)
-        notice(f"\nThe logs of {plural(len(failed), 'failed job')} are in {folder / 'originals'}")
-        if any(job.backend for job in failed):
-            notice(f"To run the failed jobs again: {command_line(journal, 'resume')} --retry-failed\n")
+    if any(job.backend for job in failed):
+        notice(f"\nFor the logs of {plural(len(failed), 'failed job')}: {command_line(journal, 'logs')}")
+        notice(f"To run the failed jobs again: {command_line(journal, 'resume')} --retry-failed\n")
     worth_a_word = msgspec.structs.replace(attempt, left_out=tuple(item for item in attempt.left_out if item.lost))
-    review = review_runs(archive, [run_id])
     click.echo(f"{receipt_line(Receipt(worth_a_word, True, None))}; {attempt.outcome}\n")
-    click.echo(f"{review_text(review)}\n\n{review_link(review, site_url)}")
-    return not failed and not review.audit_errors
+    return not failed
 
 
 def command_line(journal: Journal, verb: str) -> str:
@@ -117,16 +131,21 @@ def command_line(journal: Journal, verb: str) -> str:
 
 
 def run_record(journal: Journal) -> dict[str, Any]:
-    launch = journal.launch
+    launch, archive = journal.launch, journal.archive
     submissions = list(launch.submissions.values())
     if launch.archived:
-        state = "cancelled" if launch.is_cancelled else "failed" if launch.archived.failed else "succeeded"
+        by_user = launch.cancelled and not launch.cancelled.after
+        state = "cancelled" if by_user else "failed" if launch.archived.failed else "succeeded"
+        stored = archive.attempts(journal.run_id) if launch.archived.failed and archive.has(journal.run_id) else []
+        causes = {job.name: job.cause for attempt in stored for job in attempt.jobs}
     else:
         with journal.watch() as is_unwatched:
             state = "unwatched" if is_unwatched else "running"
         submissions = _as_they_are_now(submissions) if is_unwatched else submissions
-    failed = launch.archived.failed if launch.archived else []
-    jobs = [_job_record(submitted, submitted.number in failed) for submitted in submissions]
+        failed = [one for one in submissions if one.status.is_final and one.status.state != "COMPLETED"]
+        plan = plan_of(launch) if failed else None
+        causes = {one.name: collected(one, plan, archive).job.cause for one in failed if plan}
+    jobs = [_job_record(submitted, causes.get(submitted.name)) for submitted in submissions]
     begun = launch.begun
     return {
         "run": journal.run_id,
@@ -141,7 +160,7 @@ def _as_they_are_now(submissions: list[SubmittedJob]) -> list[SubmittedJob]:
     """With nobody watching, the journal is behind. It is left so, since only the watcher may write states."""
     in_flight = [submitted for submitted in submissions if submitted.is_in_flight]
     try:
-        seen = watching_backend(in_flight, backends()).survey(in_flight) if in_flight else {}
+        seen = Backends().survey(in_flight)
     except UnreachableError as error:
         notice(f"warning: Slurm does not answer ({error}), so these states may be old")
         return submissions
@@ -153,9 +172,9 @@ def _as_they_are_now(submissions: list[SubmittedJob]) -> list[SubmittedJob]:
     return current
 
 
-def _job_record(submitted: SubmittedJob, has_failed: bool) -> dict[str, Any]:
+def _job_record(submitted: SubmittedJob, cause: str | None) -> dict[str, Any]:
     status = submitted.status
-    detail = "its results fail the audit" if has_failed and status.state == "COMPLETED" else details(submitted)
+    detail = (cause or "").removeprefix(f"{state_words(status)}: ") or details(submitted)
     record = {"name": submitted.name, "backend": submitted.backend, "id": status.id, "state": status.state}
     return record | {"exit_code": status.exit_code, "nodes": status.nodes, "detail": detail or None}
 

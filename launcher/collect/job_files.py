@@ -102,7 +102,7 @@ class _Collector:
         sources = [self._privacy.source(source, name) for name, source in sorted((own | in_workspace).items())]
         arguments = self._privacy.values(scrub_json(self._job.engine_args))
         settings = self._privacy.values(scrub_json(self._job.settings))
-        results = read_job_results(sources, planned, arguments, settings, final=in_workspace.keys())
+        results = read_job_results(sources, planned, arguments, settings, in_workspace.keys(), bool(self._job.recipe))
         results.left_out += unlisted
         if self._job.label:
             results.points = [replace(point, variant_label=self._job.label) for point in results.points]

@@ -28,13 +28,14 @@ def read_job_results(
     engine_args: dict[str, Any] | None,
     settings: dict[str, Any] | None,
     final: Collection[str],
+    has_recipe: bool,
 ) -> ParsedResults:
     """Reads a job's files, and gives each result what the job was planned with.
 
     `final` names the files that a client made from its raw output. Their points replace those of the raw files.
     """
     facts = planned.facts
-    hints = Hints(_among(facts, _DICTATED), expected=partial(_expected, planned))
+    hints = Hints(_among(facts, _DICTATED), expected=partial(_expected, planned, has_recipe))
     found = _readable(list(sources), hints)
     deployment = deployment_of(facts)
     points, found.points = found.points, []
@@ -65,13 +66,15 @@ def _among(facts: Facts, keys: Iterable[str]) -> dict[str, Any]:
     return {key: facts[key] for key in keys if key in facts}
 
 
-def _expected(planned: Planned, path: PurePosixPath) -> Facts:
+def _expected(planned: Planned, has_recipe: bool, path: PurePosixPath) -> Facts:
     """Gives what the plan says of a file, for use where the file's content is silent."""
     defaults = _among(planned.facts, _DEFAULTS)
     if len(planned.concurrencies) == 1 and not planned.request_rates:
         defaults["concurrency"] = planned.concurrencies[0]
-    # srtctl names its files after whole nodes, so a GPU count in a name means little. A length there does.
-    return _among(defaults, defaults.keys() - conventional_facts(path).keys()) | _among(planned.facts, _COUNTS)
+    # srtctl names its files after whole nodes, so against a recipe a GPU count in a name means little.
+    named = conventional_facts(path).keys()
+    counts = _among(planned.facts, _COUNTS) if has_recipe or not named & {"prefill_gpus", "decode_gpus"} else {}
+    return _among(defaults, defaults.keys() - named) | counts
 
 
 def _readable(sources: list[Source], hints: Hints) -> ParsedResults:

@@ -1,7 +1,9 @@
 """From what the user asked for to a plan: which jobs, on which backend, with which scripts."""
 
 import os
-from collections.abc import Iterator
+import re
+import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,11 @@ from msgspec import structs
 from launcher.plan.model import JobPlan, Plan
 from launcher.script.commandlines import ENGINE_CONFIG
 from launcher.script.environment import check_eval_limit
-from launcher.script.job_script import Steps
+from launcher.script.job_script import Steps, pool_steps
+from launcher.plan.srtctl_check import refusals, srtctl_version
+from sweepscope.jobs.matrix.cells import SEQUENCE_LENGTHS
+from sweepscope.jobs.pools import Pools, launcher_of
+from sweepscope.config.master import Row
 from sweepscope.config.checkout import PROFILE_FILE
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.tree import Map, plain
@@ -40,17 +46,23 @@ class Planner:
     is_forced: bool
     eval_limit: str
     client_timeout: int
+    options: Sequence[str] = ()  # of `run`, that a command for further loads repeats
     notes: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
+    shares_this_host: bool = False  # some job runs here, so two at once would disturb each other
     _output_dir: str | None = None
 
     def plan(self) -> Plan:
         check_eval_limit(self.eval_limit, "--eval-limit")
-        jobs = [self._job(job, job.recipe) if job.recipe else _skipped(job) for job in self.selection.jobs]
+        jobs = [self._with_arguments(self._job(job), job) for job in self.selection.jobs]
         if odd := next((job for job in jobs if "\0" in "".join([job.steps, *job.environment.values()])), None):
             raise InputError(f"{odd.origin} has a NUL character, which no command or variable can hold")
         of_jobs = (note for job in self.selection.jobs for note in job.notes)
         self.notes = list(dict.fromkeys([*self.selection.notes, *of_jobs, *self.notes]))
+        tools = {}
+        if (of_srtctl := [job for job in jobs if job.backend == "srtctl"]) and shutil.which("srtctl"):
+            tools["srtctl"] = srtctl_version()
+            self.obstacles += refusals(of_srtctl, tools["srtctl"])
         self.obstacles = list(dict.fromkeys(self.obstacles))
         return Plan(
             jobs=jobs,
@@ -59,9 +71,24 @@ class Planner:
             inputs=[str(path) for path in self.selection.files],
             output_dir=self._output_dir,
             append_only=self.selection.is_append_only,
+            tools=tools,
         )
 
-    def _job(self, job: Job, recipe: Recipe) -> JobPlan:
+    def _with_arguments(self, plan: JobPlan, job: Job) -> JobPlan:
+        chosen = [f"--config-keys={job.cell.row.entry.key}", "--no-evals"] if job.cell else []
+        if job.cell and job.cell.scenario in SEQUENCE_LENGTHS:
+            chosen.insert(1, f"--seq-lens={job.cell.scenario}")
+        elif job.recipe and not job.cell:
+            variant = job.recipe.variant
+            chosen = [":".join(filter(None, (variant.document.source.shown, variant.selector)))]
+        return structs.replace(plan, planned=structs.replace(plan.planned, arguments=(*chosen, *self.options)))
+
+    def _job(self, job: Job) -> JobPlan:
+        if (recipe := job.recipe) is None:
+            pools = self.selection.pools
+            return self._for_pool(job, job.row, pools) if job.pool and job.row and pools else _skipped(job)
+        if self.backend == "script":
+            raise InputError(f"{job.name} is a recipe, and a launcher script runs only master rows; give --config-keys")
         backend = self._backend_for(job, recipe)
         setup = setup_of(job, through_srtctl=backend == "srtctl")
         cluster = self._cluster(job, recipe, setup)
@@ -71,6 +98,9 @@ class Planner:
             backend=backend,
             origin=job.origin,
             workspace=str(job.root),
+            schema=recipe.schema,
+            label=job.label,
+            gpus_per_node=recipe.gpus_per_node.value,
             engine_args=engine_arguments(recipe),
             settings=recipe_settings(recipe),
             seconds=cluster.seconds,
@@ -80,6 +110,24 @@ class Planner:
         if backend == "srtctl":
             return self._for_srtctl(job, cluster, setup, common)
         return self._for_script(Steps(job, recipe, cluster, backend == "slurm", self.client_timeout), setup, common)
+
+    def _for_pool(self, job: Job, row: Row, pools: Pools) -> JobPlan:
+        setup, script, cost = setup_of(job), launcher_of(job.pool), pools.cost(row, job.pool)
+        if self.is_forced and self.backend != "script":
+            return _skipped(replace(job, skip_reason=f"it needs {script}, which --backend {self.backend} does not run"))
+        self.shares_this_host |= not cost.uses_slurm
+        return JobPlan(
+            planned=planned(job, setup),
+            backend="script",
+            origin=script,
+            workspace=str(job.root),
+            nodes=cost.nodes,
+            gpus=cost.gpus,
+            seconds=cost.seconds,
+            workers=setup.deployment.label if setup.deployment else "",
+            environment=job_environment(job, setup, eval_limit=self.eval_limit) | {"RUNNER_NAME": f"{job.pool}_"},
+            steps=pool_steps(job, pools.variables(row)),
+        )
 
     def _backend_for(self, job: Job, recipe: Recipe) -> str:
         reason = why_srtctl(recipe)
@@ -120,6 +168,7 @@ class Planner:
 
     def _for_script(self, steps: Steps, setup: Setup, common: JobPlan) -> JobPlan:
         job, recipe, cluster = steps.job, steps.recipe, steps.cluster
+        self.shares_this_host |= not steps.has_pyxis
         environment = job_environment(job, setup, steps.model, self.eval_limit)
         if not (steps.has_pyxis and cluster.is_exclusive):
             setup = replace(setup, allocated_gpus=None)
@@ -130,6 +179,9 @@ class Planner:
             self.obstacles.append(f"a client is under {CONTAINER_WORKSPACE}, which only a job in a container has")
         if job.evals and not steps.runs_evals:
             self.obstacles.append(f"{job.name} is to run evals but has no `post_eval.command`; add one, or --no-evals")
+        settings = " ".join([*steps.worker.env, *cluster.mounts])
+        if steps.image and cluster.model.startswith("hf:") and not re.search(r"HF_|huggingface|hub", settings):
+            self.notes.append("a container downloads its `hf:` model anew; mount a cache and point HF_HOME at it")
         is_trtllm = steps.worker.engine_type == "trtllm"
         return structs.replace(
             common,
@@ -147,9 +199,11 @@ class Planner:
         recipe = cluster.recipe
         model = recipe.data.section("model").word("path").removeprefix("hf:")
         nodes = nodes_requested(recipe)
+        if job.cell and not cluster.profile.keys() - {"gpus_per_node"} and (job.root / "runners").is_dir():
+            self.notes.append("there is no cluster profile for srtctl; --backend script lets each pool write its own")
         return structs.replace(
             common,
-            recipe=_as_yaml(recipe.values() | {"sbatch_directives": cluster.job_directives()}),
+            recipe=_as_yaml(recipe.values() | cluster.for_srtctl()),
             nodes=nodes,
             gpus=nodes * recipe.gpus_per_node.value if cluster.has_gpus else 0,
             environment={"INFMAX_WORKSPACE": str(job.root), "RESULT_DIR": "/logs"}

@@ -18,6 +18,7 @@ _ADDRESS = '--host "$SRT_FRONTEND_HOST" --port "$SRT_FRONTEND_PORT"'
 _SET_BY_US = ("host", "port", "model", "model-path")
 _TRTLLM_SIZES = {"tp": "--tp_size", "pp": "--pp_size", "ep": "--ep_size"}
 _REQUESTS_PER_USER, _WARM_UPS_PER_USER = 10, 2
+_OWN_PROMPTS = {"num-prompts", "input-file", "public-dataset"}
 _WAYS_TO_END = {"request-count", "num-requests", "benchmark-duration", "conversation-num", "num-sessions"}
 
 
@@ -40,7 +41,9 @@ def server_command(worker: Worker, model: str, served_name: str) -> str:
     is_sglang = worker.engine_type == "sglang"
     binary = worker.recipe.engine_options.word("vllm_serve_binary", "vllm")
     start = ["python3", "-m", "sglang.launch_server", "--model-path"] if is_sglang else [binary, "serve"]
-    return f"{shlex.join([*start, model, *flags({'served-model-name': served_name} | arguments)])} {_ADDRESS}"
+    # SGLang serves /metrics only when asked to.
+    metrics = " --enable-metrics" if is_sglang and "enable-metrics" not in arguments else ""
+    return f"{shlex.join([*start, model, *flags({'served-model-name': served_name} | arguments)])} {_ADDRESS}{metrics}"
 
 
 def _trtllm_command(worker: Worker, model: str) -> str:
@@ -54,8 +57,8 @@ def _trtllm_command(worker: Worker, model: str) -> str:
     return f'{shlex.join([*start, *words, *extra])} --config "$JOB_DIR/{ENGINE_CONFIG}" {_ADDRESS}'
 
 
-def aiperf_command(recipe: Recipe, model: str, served_name: str) -> str:
-    """For the concurrency in `$CONC`. `aiperf_args` overrides any default, and `false` takes one away."""
+def aiperf_command(recipe: Recipe, model: str, served_name: str, *, at_rate: bool = False) -> str:
+    """Runs the concurrency in `$CONC`, or the rate in `$RATE`. `aiperf_args` overrides a default, and `false` drops it."""
     benchmark = recipe.workload.benchmark
     own = {key.replace("_", "-"): value for key, value in plain(benchmark.section("aiperf_args")).items()}
     defaults = {
@@ -71,14 +74,17 @@ def aiperf_command(recipe: Recipe, model: str, served_name: str) -> str:
     }
     requests = 0 if _WAYS_TO_END & own.keys() else benchmark.count("num_prompts_mult", _REQUESTS_PER_USER).value
     warm_ups = benchmark.count("num_warmup_mult", _WARM_UPS_PER_USER).value
+    size = "SIZE" if at_rate else "CONC"
     live = {
         "url": ENDPOINT,
-        "concurrency": '"$CONC"',
-        "request-count": requests and f'"$((CONC * {requests}))"',
-        "warmup-request-count": warm_ups and f'"$((CONC * {warm_ups}))"',
-        # With one seed, each point would find the prompts of the one before in the server's prefix cache.
-        "random-seed": '"$CONC"',
-        "artifact-dir": '"$RESULT_DIR/conc$CONC"',
+        **({"request-rate": '"$RATE"'} if at_rate else {"concurrency": '"$CONC"'}),
+        "request-count": requests and f'"$(({size} * {requests}))"',
+        "warmup-request-count": warm_ups and f'"$(({size} * {warm_ups}))"',
+        # AIPerf would go round 100 prompts, and one seed would give each point those of the point before.
+        # Either way they would be in the server's prefix cache.
+        "num-dataset-entries": requests and not _OWN_PROMPTS & own.keys() and f'"$(({size} * {requests + warm_ups}))"',
+        "random-seed": '"$SEED"' if at_rate else '"$CONC"',
+        "artifact-dir": '"$RESULT_DIR/rate$RATE"' if at_rate else '"$RESULT_DIR/conc$CONC"',
     }
     words = [f"--{flag} {text}" for flag, text in live.items() if text and flag not in own]
     return " ".join([shlex.join(["aiperf", "profile", *flags(defaults | own)]), *words])
@@ -99,6 +105,7 @@ def sa_bench_command(recipe: Recipe, model: str, served_name: str) -> str:
         num_warmup_mult=_WARM_UPS_PER_USER,
     )
     prompts = quoted(custom_tokenizer="", use_chat_template=True, dataset_name="random", dataset_path="")
+    prompts += f" {quoted(reuse_http_connections=False)}"
     words = [ENDPOINT, quoted(isl=0, osl=0), '"$CONC"', quoted(req_rate="inf"), deployment, load, prompts]
     return " ".join([f"bash {SRTCTL_CLIENTS}/sa-bench/bench.sh", *words])
 

@@ -4,10 +4,14 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from shlex import quote
 from typing import Any
 
+from launcher.plan.model import checkout_file
+from launcher.state.folder import WORKSPACE
+from sweepscope.jobs.pools import POOL_SETTINGS, launcher_of
 from launcher.script.commandlines import ENDPOINT, SRTCTL_CLIENTS, aiperf_command, sa_bench_command, server_command
 from sweepscope.config.recipe import Recipe, Worker
 from sweepscope.jobs.cluster import Cluster, as_flags
@@ -20,6 +24,9 @@ SUPERVISOR = "supervisor.sh"
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SRTCTL_PORT = 8000
+# A rate counts as the users whose requests arrive in this time, so that by default it lasts a minute.
+_SECONDS_AS_USERS = 6
+_FIRST_RATE_SEED = 1_000_001  # beyond those of the concurrencies
 _DISTRIBUTIONS = {"trtllm": "tensorrt_llm"}
 _ONCE_FOR_EACH_LOAD = {"aiperf": aiperf_command, "sa-bench": sa_bench_command}
 
@@ -33,6 +40,25 @@ def whole_script(directives: Sequence[str], environment: Mapping[str, str], step
         f'source "$JOB_DIR/{SUPERVISOR}"\n',
     ]
     return "\n\n".join(blocks)
+
+
+def pool_steps(job: Job, variables: Mapping[str, str]) -> str:
+    """Runs a pool's launcher script as InferenceX's workflow does: in a clean copy of the checkout, from its top."""
+    packed, workspace = f'"$JOB_DIR"/../../{checkout_file(str(job.root))}', f'"$JOB_DIR"/{WORKSPACE}'
+    launch = [
+        f"mkdir {workspace} && cd {workspace} && tar -xf {packed} || exit",
+        # Without the ceiling, a script's `git checkout` could reach the user's own repository.
+        "export GITHUB_WORKSPACE=$PWD GIT_CEILING_DIRECTORIES=$JOB_DIR",
+        *_exports(variables),
+        f"[[ ! -f {POOL_SETTINGS} ]] || source {POOL_SETTINGS}",
+        "job_environment",  # a row's own settings outrank its pool's
+        f"exec bash {quote(launcher_of(job.pool))}",
+    ]
+    clean_up = [
+        'scancel --user="$(id -un)" --name="$(job_environment; echo "$RUNNER_NAME")"',
+        f"find {workspace} -type f ! -newer {packed} ! -name '*.json' -delete",  # the copy, but not what the job made
+    ]
+    return "\n\n".join(["job_seconds=0", _function("launch", launch), _function("clean_up", clean_up)])
 
 
 @dataclass(frozen=True)
@@ -68,15 +94,19 @@ class Steps:
             "host_setup": self._host_commands("commands"),
             "host_teardown": self._host_commands("teardown"),
             "server": self._server(),
+            "find_client": self._find_client(),
             "client": self._client(),
+            "client_at_rate": self._client_at_rate(),
             "evaluation": self._evaluation(),
             "server_container": self._container(self.image, self.worker.settings.section("srun_options")),
             "client_container": self._container(self._client_image, {}),
-            "benchmark": list(self._benchmark()),
+            "benchmark": list(self._benchmark()) or [":"],
+            "clean_up": [f"enroot remove --force pyxis_{name}" for name in self._container_names.values()],
         }
         health = self.cluster.section("health_check")
         settings = {
             "health_path": "/" + self.recipe.engine_options.word("health", "/health").lstrip("/"),
+            "metrics_path": "/prometheus/metrics" if self.worker.engine_type == "trtllm" else "/metrics",
             "health_seconds": health.count("max_attempts", 180).value * health.count("interval_seconds", 10).value,
             "host_seconds": setup.count("timeout_seconds", 300).value,
             "host_may_fail": setup.is_on("ignore_failure"),
@@ -98,6 +128,12 @@ class Steps:
     def _client_image(self) -> str | None:
         own = self.cluster.image(self.recipe.workload.benchmark.word("container_image")) if self.has_pyxis else None
         return own or self.image
+
+    @property
+    def _container_names(self) -> dict[str, str]:
+        """Names a container for each image, as shell text. Pyxis imports an unnamed one again for every step."""
+        images = dict.fromkeys(filter(None, (self.image, self._client_image)))
+        return {image: f'sweepscope-"$SLURM_JOB_ID"-{number}' for number, image in enumerate(images, 1)}
 
     @property
     def _eval_words(self) -> list[str]:
@@ -135,11 +171,24 @@ class Steps:
             f"exec {server_command(self.worker, self.model, self._served_name)}",
         ]
 
+    def _find_client(self) -> list[str]:
+        if self.recipe.workload.type != "aiperf" or (self.job.evals_only and self._eval_words):
+            return []
+        where = f"in {self._client_image}; name an image that has it in benchmark.container_image"
+        complaint = f"aiperf: not found {where if self._client_image else 'on the PATH; `pip install aiperf` installs it'}"
+        found = f"command -v aiperf >/dev/null || {{ echo {quote(complaint)}; exit 127; }}"
+        return [*self._preamble(self._client_image, self.recipe.workload.env), found, "note_versions aiperf aiperf"]
+
+    def _client_at_rate(self) -> list[str]:
+        if not self.job.request_rates:
+            return []
+        command = aiperf_command(self.recipe, self.model, self._served_name, at_rate=True)
+        return [*self._preamble(self._client_image, self.recipe.workload.env), "RATE=$1 SIZE=$2 SEED=$3", f"exec {command}"]
+
     def _client(self) -> list[str]:
         preamble = self._preamble(self._client_image, self.recipe.workload.env)
         if make := _ONCE_FOR_EACH_LOAD.get(self.recipe.workload.type):
-            versions = ["note_versions aiperf aiperf"] if make is aiperf_command else []
-            return [*preamble, "export CONC=$1", *versions, f"exec {make(self.recipe, self.model, self._served_name)}"]
+            return [*preamble, "export CONC=$1", f"exec {make(self.recipe, self.model, self._served_name)}"]
         # srtctl's login shell suits an image. On a host it would throw the user's PATH away.
         shell = "-lc" if self._client_image else "-c"
         return [*preamble, f"exec bash {shell} {quote(self.recipe.workload.benchmark.word('command'))}"]
@@ -156,9 +205,14 @@ class Steps:
         if not (self.job.evals_only and self._eval_words):
             if self.recipe.workload.type in _ONCE_FOR_EACH_LOAD:
                 for load in dict.fromkeys(self.job.concurrencies):
-                    yield f"run_client 'concurrency {load}' client {load}"
+                    # Beside the result, or else named for its concurrency, the importer knows whose a scrape is.
+                    scrapes = f"conc{load}/server_metrics" if self.recipe.workload.type == "aiperf" else None
+                    yield f"measure {scrapes or f'server_metrics_conc{load}'} 'concurrency {load}' client {load}"
+                for seed, rate in enumerate(self.job.request_rates, _FIRST_RATE_SEED):
+                    step = f"client_at_rate {rate:g} {ceil(rate * _SECONDS_AS_USERS)} {seed}"
+                    yield f"measure rate{rate:g}/server_metrics '{rate:g} requests a second' {step}"
             else:
-                yield "run_client 'the benchmark' client"
+                yield "measure server_metrics 'the benchmark' client"
         if self.job.evals and self._eval_words:
             yield "run_client 'the evals' evaluation"
 
@@ -178,7 +232,8 @@ class Steps:
             **own_options,
         }
         mounted = f'--container-mounts="$JOB_DIR":/logs,{quote(",".join(mounts))}'
-        return [f'exec srun {shlex.join(as_flags(options))} {mounted} bash /logs/job.sh /logs "$@"']
+        named = "" if "container-name" in options else f" --container-name={self._container_names[image]}"
+        return [f'exec srun {shlex.join(as_flags(options))}{named} {mounted} bash /logs/job.sh /logs "$@"']
 
 
 def _exports(variables: Mapping[str, Any]) -> list[str]:

@@ -6,14 +6,19 @@
 #   stage   the log that matters now, a tab, and what is going on
 #   failure the same for what went wrong
 #   exit    the end state and the exit code
+#   resources  the CPUs and the MiB that the job was given
+#   tools   on each line a program, a tab and its version
 
 export RESULT_DIR=$JOB_DIR/results SRT_FRONTEND_HOST=127.0.0.1
 
-# note_versions PROGRAM PACKAGE...: what the Python behind PROGRAM has installed, if it is a Python program.
+# note_versions PROGRAM PACKAGE...: what the Python behind PROGRAM has installed, or what a compiled one says of itself.
 note_versions() {
     local python=$1 first_line
     if [[ $python != *python* ]]; then
         read -r -n 256 first_line 2>/dev/null <"$(command -v -- "$1")" || return 0
+        if [[ $first_line == $'\x7f'ELF* ]]; then
+            timeout 20 "$1" --version 2>&1 | grep -iE -m 1 'version:? v?[0-9]' | sed "s|.*ersion:* |${1##*/}\t|" >>"$JOB_DIR/tools"
+        fi
         [[ $first_line == '#!'*python* ]] || return 0
         python=${first_line##*[ !]}
     fi
@@ -108,7 +113,7 @@ stop() {
 pause() {
     if ((SECONDS - $1 < 5)); then sleep 0.1; else sleep 1; fi
     [[ -z ${SLURM_JOB_ID:-} ]] || return 0
-    if [[ -e $JOB_DIR/cancel ]]; then
+    if [[ -e $JOB_DIR/cancel || ! -d $JOB_DIR ]]; then
         state=CANCELLED
         exit 143
     elif ((job_seconds && SECONDS > job_seconds)); then
@@ -147,13 +152,35 @@ run_on_host() {
     wait "$step_pid"
 }
 
-is_healthy() (
+# run_step LOG TITLE CONTAINER STEP...: one that the job cannot do without.
+run_step() {
+    local began=$SECONDS code
+    announce "$1" "$2"
+    start "$1" "${@:3}"
+    step_pid=$!
+    tell_guard
+    while alive "$step_pid"; do pause "$began"; done
+    wait "$step_pid" || { code=$? && fail "$1" "$2 ended with code $code" "$code"; }
+    step_pid=''
+}
+
+# get PATH SECONDS [MINOR]: prints the server's answer, if it is a success. HTTP/1.0 keeps it in one piece.
+get() (
     exec 3<>"/dev/tcp/$SRT_FRONTEND_HOST/$SRT_FRONTEND_PORT" || exit
-    printf 'GET %s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n' "$health_path" "$SRT_FRONTEND_HOST" >&3
-    read -r -t 10 _ status _ <&3 && [[ $status == 200* ]] || exit
+    printf 'GET %s HTTP/1.%d\r\nHost: %s\r\nConnection: close\r\n\r\n' "$1" "${3:-0}" "$SRT_FRONTEND_HOST" >&3
+    read -r -t 10 _ status _ <&3 || exit
+    while read -r -t "$2" line <&3 && [[ ${line%$'\r'} ]]; do :; done
     # Hanging up on an unread answer would put an error in the server's log.
-    while read -r -t 1 _ <&3; do :; done
+    IFS= read -r -d '' -t "$2" body <&3
+    [[ $status == 200* ]] && printf %s "$body"
 ) 2>/dev/null
+
+# scrape FILE: keeps the server's Prometheus metrics, if it has any.
+scrape() {
+    local text
+    text=$(get "$metrics_path" 10) && grep -qE '^[A-Za-z_][A-Za-z0-9_:]*(\{.*\})? [-0-9]' <<<"$text" || return 0
+    mkdir -p "$(dirname "$RESULT_DIR/$1")" && printf '%s\n' "$text" >"$RESULT_DIR/$1"
+}
 
 require_server() {
     alive "$server_pid" && return
@@ -167,11 +194,18 @@ start_server() {
     start server.log server_container server
     server_pid=$!
     tell_guard
-    until is_healthy; do
+    until get "$health_path" 1 1 >/dev/null; do
         require_server "before it was healthy"
         ((SECONDS - began <= health_seconds)) || fail server.log "the server was not healthy after $health_seconds s"
         pause "$began"
     done
+}
+
+# measure SCRAPES TITLE STEP...: a client between two scrapes, whose file names begin with SCRAPES.
+measure() {
+    scrape "$1_before.prom"
+    run_client "${@:2}"
+    scrape "$1_after.prom"
 }
 
 has_written() {
@@ -220,6 +254,7 @@ finish() {
     rmdir "$port_lock" 2>/dev/null
     run_on_host host_teardown nap || echo "sweepscope: the host's teardown failed"
     step_pid=''
+    defined clean_up && clean_up >/dev/null 2>&1
     tell_guard
     kill_leftovers
     exit "$code"
@@ -232,8 +267,19 @@ exec 9> >(
 trap finish EXIT
 trap 'state=TERMINATED; exit 143' TERM INT HUP
 
+if defined launch; then
+    run_step launcher.log "running the launcher script" none launch
+    state=COMPLETED
+    exit 0
+fi
+
 # The soft limits of the shell that submitted the job are not those of a benchmark node.
 for resource in n l; do ulimit -S "-$resource" hard 2>/dev/null; done
+cpus=${SLURM_CPUS_ON_NODE:-$(getconf _NPROCESSORS_ONLN)}
+memory=${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * cpus))}
+((memory)) || memory=$(awk '/^MemTotal/ { print int($2 / 1024) }' /proc/meminfo 2>/dev/null)
+echo "$cpus $memory" >"$JOB_DIR/resources"
+echo "sweepscope: the job has $cpus CPUs and ${memory:-unknown} MiB on $HOSTNAME"
 mkdir -p "$RESULT_DIR"
 choose_port
 
@@ -241,6 +287,7 @@ defined host_setup && announce host.log "setting up the host"
 run_on_host host_setup pause || [[ $host_may_fail == true ]] || fail host.log "the host's set-up failed or timed out"
 step_pid=''
 
+defined find_client && run_step client.log "looking for the client" client_container find_client
 start_server
 benchmark
 ((!first_code)) || fail failed-client.log "$first_failure" "$first_code"

@@ -18,6 +18,7 @@ _VERBS: dict[str, str] = {
     "status": "sweepscope.commands.run:status",
     "resume": "sweepscope.commands.run:resume",
     "cancel": "sweepscope.commands.run:cancel",
+    "logs": "sweepscope.commands.logs:command",
     # archive
     "import": "sweepscope.commands.import_:command",
     "fetch": "sweepscope.commands.fetch:command",
@@ -28,6 +29,7 @@ _VERBS: dict[str, str] = {
     "audit": "sweepscope.commands.audit:command",
     "compare": "sweepscope.commands.compare:command",
     "changes": "sweepscope.commands.changes:command",
+    "variants": "sweepscope.commands.variants:command",
     "promote": "sweepscope.commands.promote:command",
     "comment": "sweepscope.commands.comment:command",
     "view": "sweepscope.commands.view:command",

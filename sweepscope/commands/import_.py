@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from launcher.state.journal import Journal
 from sweepscope.archive.promotion import publication_warnings
 from sweepscope.archive.store import Archive, checked_run_id
 from sweepscope.commands.options import archive_option, date_option
@@ -59,6 +60,8 @@ def command(
         for name, sources in progress(groups, "Importing"):
             found = read_results(sources, hints)
             left_out.extend(found.left_out)
+            if name and Journal(archive, name).is_under_way:
+                raise InputError(f"run {name} is being launched; wait until it ends, or choose another --run")
             if not found.is_empty:
                 yield Submission(found, name, Provenance(**provenance), date, new_attempt, official, new_attempt)
 

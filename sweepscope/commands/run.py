@@ -1,16 +1,25 @@
 """The verbs `run`, `status`, `resume` and `cancel`."""
 
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
+from sweepscope.archive.reviews import review_runs
+from sweepscope.commands.variants import slo_option, tuning_text
+from sweepscope.config.checkout import Workspace
+from sweepscope.jobs.pools import Pools
+from sweepscope.publish.text.links import review_link
+from sweepscope.publish.text.review_text import review_text
+from sweepscope.review.slo import Objective
 
 from launcher import lifecycle, reports
 from launcher.backends import slurm_commands
-from launcher.plan.model import Plan
+from launcher.plan.model import LostWorkError, Plan
 from launcher.plan.planning import Planner
 from launcher.state.journal import Journal, launched_runs
 from launcher.state.watching import GaveUpError
@@ -25,7 +34,7 @@ from sweepscope.commands.matrix_options import (
 )
 from sweepscope.commands.options import archive_option, format_option
 from sweepscope.jobs.matrix.expansion import RowFilter
-from sweepscope.jobs.selection import Request, Selection
+from sweepscope.jobs.selection import MAX_JOBS, Request, Selection
 from sweepscope.records.provenance import Provenance
 from sweepscope.support.errors import InputError
 from sweepscope.support.secrets import scrub_text
@@ -35,7 +44,16 @@ from validators.gates import preflight
 from validators.output.text import render
 
 _JOBS_IN_FLIGHT = 50
-_PROGRAMS = {"local": ("bash",), "slurm": ("sbatch", "squeue"), "srtctl": ("srtctl", "sbatch", "squeue")}
+_PROGRAMS = {
+    "local": ("bash",),
+    "slurm": ("sbatch", "squeue"),
+    "srtctl": ("srtctl", "sbatch", "squeue"),
+    "script": ("bash", "tar"),
+}
+_REPEATED_OPTIONS = (
+    *("--config-files", "--runner-config", "--recipe-path", "--pool", "--set", "--repeat", "--backend", "--force"),
+    *("--fail-fast", "--max-jobs", "--client-timeout", "--work-dir"),
+)
 
 _max_jobs = click.option(
     "--max-jobs",
@@ -49,23 +67,37 @@ _site_url = click.option("--site-url", metavar="URL", help="Link to the run on t
 
 @verb(
     "run",
-    "sweepscope run recipes/sglang/overrides.yaml:base --dry-run\nsweepscope run --config-keys 'dsr1-fp8-*'",
+    "sweepscope run recipes/sglang/overrides.yaml:base --dry-run\nsweepscope run --config-keys 'dsr1-fp8-*'\n"
+    "sweepscope run recipe.yaml --set max-num-seqs=128,256,512 --repeat 2",
     WordListVerb,
 )
 @click.argument("specs", metavar="[RECIPE[:SELECTOR]]...", nargs=-1)
 @words("--config-keys", "KEY", "Entries of the master configs; * and ? are wildcards.")
 @click.option("--since", metavar="REF", help="What the changelog entries added since this git revision ask for.")
 @file_options
-@words("--conc", "N", "Only these concurrencies.", type=click.IntRange(min=1))
+@click.option(
+    "--recipe-path",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False),
+    metavar="DIR...",
+    help="Other checkouts, such as srt-slurm's, that hold the rows' recipes.",
+)
+@words("--pool", "NAME", "The pools whose launcher scripts may run a row, best first.  [default: any]")
+@words("--set", "PATH=VALUE", "Change a recipe's value. A list, as in A,B, makes variants; +PATH adds a key.")
+@click.option("--repeat", type=click.IntRange(1, MAX_JOBS), default=1, metavar="N", help="Run each job N times.")
+@words("--conc", "N", "A recipe's concurrencies; of a master row's, only these.", type=click.IntRange(1, 10**7))
+@words("--rate", "N", "Requests a second, for AIPerf.", type=click.FloatRange(0.001, 10**5))
 @exp_names_option
 @row_options
 @click.option("--eval-limit", envvar="EVAL_LIMIT", default="", metavar="N", help="Evaluate only N documents.")
 @click.option("--backend", type=click.Choice(["auto", *_PROGRAMS]), default="auto", show_default=True)
 @click.option("--run", "run_id", metavar="ID", help="The run's id.  [default: from the time]")
+@click.option("--add", "adds", is_flag=True, help="Add to the run that --run names, as its next attempt.")
 @click.option("--title", help="A few words on what the run is.")
 @click.option("--pr", "pull_request", type=click.IntRange(1, 10**9), metavar="NUMBER", help="Its pull request.")
 @click.option("--dry-run", is_flag=True, help="Print the jobs, their scripts and their cost, and submit nothing.")
 @click.option("--force", is_flag=True, help="Run even if the check finds errors.")
+@click.option("--fail-fast", is_flag=True, help="Cancel the other jobs once one has failed.")
 @_max_jobs
 @click.option(
     "--client-timeout",
@@ -81,15 +113,24 @@ _site_url = click.option("--site-url", metavar="URL", help="Link to the run on t
     metavar="DIR",
     help=f"For scripts and raw output; the nodes must see it.  [default: {lifecycle.WORK_FOLDER}]",
 )
+@slo_option
 @_detach
 @_site_url
 @archive_option
-def run(archive: Archive, run_id: str | None, backend: str, **options: Any) -> None:
+def run(archive: Archive, run_id: str | None, backend: str, adds: bool, **options: Any) -> None:
     """Check recipes, run them, archive the results and give the verdict."""
+    if adds and not run_id:
+        raise click.UsageError("--add needs --run ID")
     journal = Journal(archive, run_id or lifecycle.new_run_id())
-    selection = Selection(_request(options))
+    if not options["dry_run"]:
+        lifecycle.require_ready(journal, adds=adds)
+    if earlier := adds and lifecycle.earlier_plan(journal):
+        os.environ["PATH"] = earlier.search_path  # further loads must meet the same server and client
+    workspace = Workspace(recipe_paths=map(Path, options["recipe_path"]))
+    selection = Selection(_request(options), workspace, Pools(workspace, options["pool"], backend == "script"))
     is_refused = _check(selection, options["force"], options["dry_run"])
-    planner = Planner(selection, _chosen(backend), backend != "auto", options["eval_limit"], options["client_timeout"])
+    limits = options["eval_limit"], options["client_timeout"]
+    planner = Planner(selection, _chosen(backend), backend != "auto", *limits, _options_to_repeat())
     plan = planner.plan()
     for note in planner.notes:
         notice(f"note: {note}")
@@ -103,44 +144,46 @@ def run(archive: Archive, run_id: str | None, backend: str, **options: Any) -> N
         raise click.exceptions.Exit(1 if is_refused else 0)
     if obstacles:
         raise InputError("\n".join(obstacles))
-    for line in (*(f"warning: {row}" for row in reports.rows_without_recipes(plan)), reports.plan_summary(plan)):
-        notice(line)
+    for row in reports.rows_that_cannot_run(plan):
+        notice(f"warning: {row}")
+    notice("\n".join([*reports.scripts_executed(plan), reports.plan_summary(plan)]))
     given = Provenance(title=options["title"] and scrub_text(options["title"]), pull_request=options["pull_request"])
-    max_jobs = options["max_jobs"] or (1 if planner.backend == "local" else _JOBS_IN_FLIGHT)
-    lifecycle.begin(journal, plan, given, max_jobs, options["work_dir"])
-    _carry_on(journal, options["detach"], options["site_url"])
+    max_jobs = options["max_jobs"] or (1 if planner.shares_this_host else _JOBS_IN_FLIGHT)
+    lifecycle.begin(journal, plan, given, lifecycle.Pace(max_jobs, options["fail_fast"]), options["work_dir"], adds=adds)
+    _carry_on(journal, options["detach"], options["site_url"], options["objectives"])
 
 
 @verb("resume", "sweepscope resume nightly-0412\nsweepscope resume nightly-0412 --retry-failed")
 @click.argument("run_id", metavar="ID")
 @click.option("--retry-failed", is_flag=True, help="Run the jobs that failed again, as a new attempt.")
 @_max_jobs
+@slo_option
 @_detach
 @_site_url
 @archive_option
-def resume(
-    run_id: str, retry_failed: bool, max_jobs: int | None, detach: bool, site_url: str | None, archive: Archive
-) -> None:
+def resume(run_id: str, retry_failed: bool, max_jobs: int | None, archive: Archive, **options: Any) -> None:
     """Go on with a run from where it stands. No job is submitted twice."""
     if max_jobs and not retry_failed:
         raise click.UsageError("an attempt keeps its limit, so --max-jobs goes with --retry-failed")
     journal = Journal.existing(archive, run_id)
+    lifecycle.restore(journal)
     if retry_failed and not lifecycle.retry(journal, max_jobs):
         notice(f"Run {run_id} has no failed job to run again.")
-    _carry_on(journal, detach and not journal.launch.archived, site_url)
+    _carry_on(journal, options["detach"] and journal.is_under_way, options["site_url"], options["objectives"])
 
 
 @verb("cancel", "sweepscope cancel nightly-0412")
 @click.argument("run_id", metavar="ID")
+@click.option("--force", is_flag=True, help="End the run even if Slurm does not answer. Its jobs may go on.")
 @archive_option
-def cancel(run_id: str, archive: Archive) -> None:
+def cancel(run_id: str, force: bool, archive: Archive) -> None:
     """Cancel a run's jobs, and archive what they have finished."""
     journal = Journal.existing(archive, run_id)
     if journal.launch.archived:
         click.echo(f"Run {run_id} has already ended; nothing was cancelled.")
         return
     with _interruptible(journal):
-        lifecycle.cancel(journal)
+        lifecycle.cancel(journal, is_forced=force)
         lifecycle.see_through(journal)
     click.echo(f"Cancelled run {run_id}. Its logs and finished points are archived.")
 
@@ -161,7 +204,10 @@ def status(run_id: str | None, output_format: str, archive: Archive) -> None:
     else:
         notice(f"No run has been launched into {archive.root}.")
     for record in (record for record in records if record["state"] == "unwatched"):
-        notice(f"Nothing watches {record['run']}: {reports.command_line(Journal(archive, record['run']), 'resume')}")
+        journal = Journal(archive, record["run"])
+        is_there = lifecycle.earlier_plan(journal)
+        way_on = reports.command_line(journal, "resume" if is_there else "cancel")
+        notice(f"Nothing watches {journal.run_id}{'' if is_there else ', and its work folder is gone'}: {way_on}")
 
 
 def _request(options: dict[str, Any]) -> Request:
@@ -171,8 +217,21 @@ def _request(options: dict[str, Any]) -> Request:
         **{key: options[key] for key in ("specs", "config_keys", "config_files", "runner_config", "since")},
         rows=RowFilter(**{key: options[key] for key in ("scenario_type", "seq_lens", "conc", "exp_names")}),
         smoke=options["smoke"],
+        assignments=options["set"],
+        rates=options["rate"],
+        repeat=options["repeat"],
         evals=eval_mode(options["no_evals"], options["evals_only"], options["all_evals"], options["smoke"]),
     )
+
+
+def _options_to_repeat() -> list[str]:
+    """Gives, each as one word, the options that a command for further loads should have too."""
+    context, found = click.get_current_context(), []
+    for option in (option for option in context.command.params if option.opts[0] in _REPEATED_OPTIONS):
+        flag, value = option.opts[0], context.params[str(option.name)]
+        if context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE:
+            found += [flag] if value is True else [f"{flag}={one}" for one in (value if option.multiple else [value])]
+    return found
 
 
 def _check(selection: Selection, force: bool, is_dry_run: bool) -> bool:
@@ -200,7 +259,7 @@ def _chosen(backend: str) -> str:
 
 def _require_jobs(plan: Plan) -> None:
     if not any(job.backend for job in plan.jobs):
-        rows = list(reports.rows_without_recipes(plan))
+        rows = list(reports.rows_that_cannot_run(plan))
         raise InputError("\n".join(["there is no job to run" + (":" if rows else " with these filters"), *rows]))
 
 
@@ -209,11 +268,11 @@ def _missing_programs(plan: Plan) -> Iterator[str]:
     for backend, job in needed.items():
         if missing := [program for program in _PROGRAMS[backend] if not shutil.which(program)]:
             yield f"{job.name} needs the {backend} backend, but {missing[0]} is not on the PATH"
-        elif backend != "local" and not slurm_commands.version():
+        elif "sbatch" in _PROGRAMS[backend] and not slurm_commands.version():
             yield f"{job.name} needs the {backend} backend, but Slurm has no cluster configured here"
 
 
-def _carry_on(journal: Journal, detach: bool, site_url: str | None) -> None:
+def _carry_on(journal: Journal, detach: bool, site_url: str | None, objectives: Sequence[Objective]) -> None:
     with _interruptible(journal):
         if detach:
             log = lifecycle.detach(journal)
@@ -222,7 +281,13 @@ def _carry_on(journal: Journal, detach: bool, site_url: str | None) -> None:
             click.echo(journal.run_id)
             return
         lifecycle.see_through(journal)
-    if not reports.show_ending(journal, site_url):
+    archive, has_succeeded = journal.archive, reports.show_failures(journal)
+    review = review_runs(archive, [journal.run_id])
+    plan = lifecycle.earlier_plan(journal)
+    arguments = {job.name: tuple(map(scrub_text, job.planned.arguments)) for job in plan.jobs} if plan else {}
+    tuning = tuning_text(archive, review.runs[0], objectives, arguments)
+    click.echo("\n\n".join(filter(None, (review_text(review), tuning, review_link(review, site_url)))))
+    if review.audit_errors or not has_succeeded:
         raise click.exceptions.Exit(1)
 
 
@@ -235,7 +300,12 @@ def _interruptible(journal: Journal) -> Iterator[None]:
         raise click.exceptions.Exit(130) from None
     except GaveUpError as error:
         notice(f"error: Slurm does not answer ({error}). Nothing is lost.\n{_ways_on(journal)}")
+        notice("With --force, `cancel` ends the run without Slurm.")
         raise click.exceptions.Exit(1) from None
+    except LostWorkError as error:
+        raise InputError(f"{error}. Bring it back, or end the run: {reports.command_line(journal, 'cancel')}") from None
+    except InputError as error:
+        raise InputError(f"{error}\nNothing is lost. Once that is mended: {reports.command_line(journal, 'resume')}") from None
 
 
 def _ways_on(journal: Journal) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.topology import ceil_div
-from sweepscope.config.tree import Map
+from sweepscope.config.tree import Map, plain
 from sweepscope.support.errors import InputError
 from sweepscope.support.places import ConfigError
 
@@ -69,15 +69,11 @@ class Cluster:
     @property
     def seconds(self) -> int | None:
         """The time limit as Slurm counts it, in whole minutes. None is unlimited."""
-        if self.time_limit.lower() in ("unlimited", "infinite"):
-            return None
-        if not (match := _TIME_LIMIT.fullmatch(self.time_limit)):
+        try:
+            return limit_in_seconds(self.time_limit)
+        except ValueError:
             place = self.recipe.data.section("slurm").place_of("time_limit")
-            raise ConfigError(place, f"`{self.time_limit}` is not a time limit", 'Write it as "HH:MM:SS".')
-        days, first, second, third = (int(part or 0) for part in match.groups())
-        starts_with_hours = match[1] is not None or match[4] is not None
-        hours, minutes, seconds = (first, second, third) if starts_with_hours else (0, first, second)
-        return 60 * ((24 * days + hours) * 60 + minutes + ceil_div(seconds, 60)) or None
+            raise ConfigError(place, f"`{self.time_limit}` is not a time limit", 'Write it as "HH:MM:SS".') from None
 
     @property
     def is_exclusive(self) -> bool:
@@ -90,20 +86,29 @@ class Cluster:
     def directives(self) -> list[str]:
         """The sbatch options of a single-node job."""
         options: dict[str, Any] = {"nodes": 1, "ntasks": 1, **self._gpu_request(), "time": self.time_limit}
-        for name, variables in _SITE_VARIABLES.items():
-            written = self.recipe.data.section("slurm").word(name) or self.profile.word(f"default_{name}")
-            if value := written or next(filter(None, map(self.variables.get, variables)), None):
-                options[name] = value
+        options |= self._site_options
         if self.is_exclusive:
             options["exclusive"] = ""
         # A requeued job would overwrite its log, and the submitter's ulimits are not the node's.
         options |= {"no-requeue": "", "propagate": "NONE"}
         return as_flags(options | self._written_directives)
 
-    def job_directives(self) -> dict[str, Any]:
-        """The recipe's own directives, for srtctl, with the same two safeguards."""
-        own = self.recipe.data.section("sbatch_directives")
-        return {"no-requeue": "", "propagate": "NONE"} | {key: own[key] for key in own if key not in _OURS}
+    def for_srtctl(self) -> dict[str, Any]:
+        """Gives the recipe's `slurm` and `sbatch_directives` with the user's site options and the same two safeguards."""
+        own, site = self.recipe.data.section("sbatch_directives"), self._site_options
+        slurm = {name: site.pop(name) for name in ("account", "partition") if name in site}
+        directives = {name: value for name, value in site.items() if name not in self._written_directives}
+        directives |= {"no-requeue": "", "propagate": "NONE"} | {key: own[key] for key in own if key not in _OURS}
+        return {"sbatch_directives": directives} | ({"slurm": plain(self.recipe.data.section("slurm")) | slurm} if slurm else {})
+
+    @property
+    def _site_options(self) -> dict[str, str]:
+        options = {}
+        for name, variables in _SITE_VARIABLES.items():
+            written = self.recipe.data.section("slurm").word(name) or self.profile.word(f"default_{name}")
+            if value := written or next(filter(None, map(self.variables.get, variables)), None):
+                options[name] = value
+        return options
 
     @property
     def _written_directives(self) -> dict[str, Any]:
@@ -116,6 +121,18 @@ class Cluster:
         if not self.has_gpus or style == "none" or self._written_directives.keys() & {"gres", "gpus"}:
             return {}
         return {"gres": f"gpu:{gpus}"} if style == "gres" else {"gpus-per-node": gpus}
+
+
+def limit_in_seconds(text: str) -> int | None:
+    """Reads a time limit of Slurm's. None is unlimited. Raises ValueError."""
+    if text.lower() in ("unlimited", "infinite"):
+        return None
+    if not (match := _TIME_LIMIT.fullmatch(text)):
+        raise ValueError(text)
+    days, first, second, third = (int(part or 0) for part in match.groups())
+    starts_with_hours = match[1] is not None or match[4] is not None
+    hours, minutes, seconds = (first, second, third) if starts_with_hours else (0, first, second)
+    return 60 * ((24 * days + hours) * 60 + minutes + ceil_div(seconds, 60)) or None
 
 
 def as_flags(options: Mapping[str, Any]) -> list[str]:

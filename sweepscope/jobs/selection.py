@@ -15,6 +15,7 @@ from sweepscope.config.recipe import Recipe
 from sweepscope.config.variants import Variant
 from sweepscope.jobs.assignments import Assignment, Trial, trials, unmatched
 from sweepscope.jobs.loads import at_loads, filter_notes, narrowed
+from sweepscope.jobs.pools import Pools
 from sweepscope.jobs.repeats import in_rounds
 from sweepscope.jobs.setup import describes
 from sweepscope.jobs.binding import load_recipes
@@ -53,9 +54,11 @@ class Request:
 class Selection:
     """Finds the recipes at once, so that they can be checked before anything is worked out from them."""
 
-    def __init__(self, request: Request, workspace: Workspace | None = None) -> None:
+    def __init__(self, request: Request, workspace: Workspace | None = None, pools: Pools | None = None) -> None:
+        """With `pools`, a row whose recipe is not here goes to its pool's launcher script."""
         self._request = request
         self.workspace = workspace or Workspace()
+        self.pools = pools
         require_readable_profile(self.workspace)
         self.is_append_only = False
         self.notes: list[str] = []
@@ -79,6 +82,11 @@ class Selection:
         """Lists the recipes as their authors and the command line wrote them, for the checker."""
         alone = (trial.recipe for trial in self._alone)
         return [*alone, *dict.fromkeys(job.recipe for job in self._of_rows if job.recipe)]
+
+    @property
+    def scripted_rows(self) -> list[Row]:
+        """Lists the rows that a launcher script runs."""
+        return list(dict.fromkeys(job.cell.row for job in self._of_rows if job.cell and job.pool))
 
     @property
     def entries(self) -> list[Entry]:
@@ -174,7 +182,7 @@ class Selection:
             cells = smoke_test(cells) if request.smoke else with_evals(cells, request.evals)
         else:
             cells = self._cells_of_change(masters, request.since)
-        self._of_rows += jobs_of_cells(self.workspace, cells)
+        self._of_rows += self.pools.jobs(cells) if self.pools else jobs_of_cells(self.workspace, cells)
 
     def _cells_of_sound(self, masters: Masters, entries: Sequence[Entry]) -> Iterator[Cell]:
         """Expands each entry that can be expanded. A broken one becomes a job that cannot run."""

@@ -1,0 +1,78 @@
+"""The verb `logs`."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+import click
+
+from launcher.collect.job_files import collected
+from launcher.lifecycle import plan_of
+from launcher.state.journal import Journal
+from sweepscope.archive.store import Archive
+from sweepscope.commands.options import archive_option
+from sweepscope.records.provenance import Job
+from sweepscope.support.errors import InputError
+from sweepscope.support.terminal import one_line, printable, some_of, verb
+
+
+class _Logged(NamedTuple):
+    job: Job
+    logs: Iterator[tuple[str, str]]  # each one's name and text, read when asked for
+
+
+@verb("logs", "sweepscope logs nightly-0412\nsweepscope logs nightly-0412 dsr1-fp8-h200-sglang_8k1k_row1_conc4")
+@click.argument("run_id", metavar="ID")
+@click.argument("wanted", metavar="[JOB]", required=False)
+@archive_option
+def command(run_id: str, wanted: str | None, archive: Archive) -> None:
+    """Show the logs of a run's jobs, the causes of failures first. JOB is a name, a part of one, or Slurm's id."""
+    journal = Journal(archive, run_id)
+    every = _archived(archive, run_id) if archive.has(run_id) or not journal.launches else {}
+    every |= _unarchived(journal) if journal.is_under_way or not archive.has(run_id) else {}
+    if not every:
+        raise InputError(f"run {run_id} has no logs: they are kept only of jobs that `sweepscope run` launched")
+    chosen = sorted(_named(list(every.values()), wanted), key=lambda one: not one.job.cause)
+    for job in (one.job for one in chosen if one.job.cause or one.job.message):
+        first, _, rest = str(job.cause or job.message).partition("\n")
+        click.echo(printable(f"{one_line(job.name)} ended {job.state}: {first}\n") + _quoted(rest))
+    for job, logs in chosen:
+        for name, text in logs:
+            click.echo(one_line(f"==> {job.name}: {name.partition('/')[2]}") + f"\n{_quoted(text)}")
+
+
+def _archived(archive: Archive, run_id: str) -> dict[str, _Logged]:
+    def logs(attempt: int, stored: dict[str, str | None], job: Job) -> Iterator[tuple[str, str]]:
+        for name in (name for name in job.files if stored.get(name)):
+            yield name, (archive.folder(run_id, attempt) / str(stored[name])).read_text(errors="replace")
+
+    found = {}
+    for attempt in archive.attempts(run_id):
+        stored = {source.name: source.stored_as for source in attempt.sources if source.format == "log"}
+        found |= {job.name: _Logged(job, logs(attempt.attempt, stored, job)) for job in attempt.jobs}
+    return found
+
+
+def _unarchived(journal: Journal) -> dict[str, _Logged]:
+    """Reads the work folder, with secrets taken out as they would be for the archive."""
+    found, plan = {}, plan_of(journal.launch)
+    for submitted in journal.launch.submissions.values():
+        one = collected(submitted, plan, journal.archive)
+        logs = [(name, str(text)) for name, (source, text) in one.parsed.originals.items() if source.format == "log"]
+        job = one.job if submitted.status.is_final else Job(submitted.name, submitted.status.state, submitted.status.id)
+        found[job.name] = _Logged(job, iter(logs))
+    return found
+
+
+def _named(every: Sequence[_Logged], wanted: str | None) -> Sequence[_Logged]:
+    if wanted is None:
+        return every
+    exact = [one for one in every if wanted in (one.job.name, one.job.id)]
+    if found := exact or [one for one in every if wanted in one.job.name or fnmatchcase(one.job.name, wanted)]:
+        return found
+    raise InputError(f"there is no job {wanted!r}; the run has {some_of([one.job.name for one in every], 10)}")
+
+
+def _quoted(text: str) -> str:
+    """Puts a bar before each line, so that none can pass for a command to GitHub's runner."""
+    return "".join(f"| {printable(line)}\n" for line in text.splitlines())

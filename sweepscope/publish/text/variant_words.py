@@ -1,0 +1,172 @@
+"""A run's variants in sentences, tables and JSON, the same for the terminal, the comment and the viewer."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict
+
+from sweepscope.publish.text import markdown, review_markdown
+from sweepscope.publish.text.numbers import MISSING, change, figure
+from sweepscope.publish.text.point_words import suspect_text
+from sweepscope.publish.text.review_words import Line, Table
+from sweepscope.records.metrics import THROUGHPUT, default_statistic
+from sweepscope.records.model import Point
+from sweepscope.records.variants import FINGERPRINT
+from sweepscope.review.contests import Contest, Entrant, contests
+from sweepscope.review.matching import Pair, interval, median_change
+from sweepscope.review.review import Review
+from sweepscope.support.terminal import aligned, one_line, some_of
+
+_MOST_SETTINGS, _LONGEST_VALUE = 4, 60
+
+
+class VariantsBlock(NamedTuple):
+    title: str
+    lines: Sequence[Line]  # the first names the winner, or says why there is none
+    summary: Table  # a row for each variant
+    by_load: Table  # a row for each load of each
+
+
+def variants_blocks(review: Review) -> list[VariantsBlock]:
+    """Words the variants of a reviewed run, under the review's bands and objectives. Empty if it has none."""
+    bands = {one.curve.hardware: one.bands for one in review.curves}
+    points = [point for one in review.curves for point in one.after.points if point.variant]
+    return list(map(block_of, contests(points, bands.__getitem__, review.objectives)))
+
+
+def block_of(contest: Contest) -> VariantsBlock:
+    return VariantsBlock(contest.curve.title, [_outcome(contest), *_doubts(contest)], _summary(contest), _by_load(contest))
+
+
+def block_text(block: VariantsBlock) -> str:
+    lines = "\n".join(one_line(line.text) for line in block.lines)
+    return "\n\n".join([one_line(f"Variants of {block.title}"), aligned(*block.by_load), aligned(*block.summary), lines])
+
+
+def block_markdown(block: VariantsBlock) -> str:
+    tables = (markdown.table(*table) for table in (block.summary, block.by_load))
+    return "\n\n".join([f"#### {markdown.escaped(block.title)}", review_markdown.bullets(block.lines), *tables])
+
+
+def variant_records(contest: Contest) -> Iterator[dict[str, Any]]:
+    for one in contest.entrants:
+        pairs = _pairs_by_point(contest, one)
+        yield {
+            **asdict(contest.curve),
+            "variant": one.name,
+            "settings": _settings(one),
+            "change": median_change(one.sound_pairs, "throughput"),
+            "interval": None if one is contest.entrants[0] else interval(one.sound_pairs, "throughput"),
+            "best": one is contest.winner,
+            "outcome": contest.outcome,
+            "within_slo": one.within_slo and _load_record(one, one.within_slo, pairs.get(one.within_slo.identity)),
+            "loads": [_load_record(one, point, pairs.get(point.identity)) for point in one.series.representatives],
+        }
+
+
+def _load_record(one: Entrant, point: Point, pair: Pair | None) -> dict[str, Any]:
+    return {
+        "topology": point.topology,
+        "concurrency": point.concurrency,
+        "request_rate": point.request_rate,
+        "repeats": len(one.series.repeats[point.identity]),
+        "suspect": [found.rule for found in point.suspect],
+        THROUGHPUT: one.middle(point, THROUGHPUT),
+        "change": pair and pair.change("throughput"),
+        "interval": pair and pair.interval("throughput"),
+        "interactivity_change": pair and pair.change("interactivity"),
+    }
+
+
+def _outcome(contest: Contest) -> Line:
+    winner, slo = contest.winner, ",".join(map(str, contest.objectives))
+    if winner and winner.within_slo:
+        served = f"{figure(winner.middle(winner.within_slo, THROUGHPUT))} tok/s/{contest.curve.device}"
+        return Line("good", f"Winner: {winner.name}, which serves {served} within {slo}, at {winner.within_slo.load}")
+    if winner:
+        why = "by throughput" if len(contest.qualified) > 1 else "as the only variant with sound results"
+        return Line("good", f"Winner: {winner.name}, {why}")
+    leaders = some_of([one.name for one in contest.leaders])
+    if len(contest.leaders) == 1:
+        leaders += ", which is ahead of some but not of all"
+    texts = {
+        "within noise": f"There is no winner within noise. Not beaten: {leaders}",
+        "depends on the load": f"There is no winner: it depends on the load, so give --slo. Not beaten: {leaders}",
+        "not comparable": "There is no winner: some variants share no sound load, or no workload, with the others",
+        "nothing qualifies": f"There is no winner: no variant has a sound point{slo and f' that meets {slo}'}",
+    }
+    return Line("plain" if contest.outcome == "within noise" else "caution", texts[contest.outcome])
+
+
+def _doubts(contest: Contest) -> Iterator[Line]:
+    if suspects := [one.name for one in contest.entrants if len(one.sound_points) < len(one.series.representatives)]:
+        yield Line("caution", f"Suspect points do not count: {some_of(suspects)}")
+    if not any(pair.is_repeated for one in contest.entrants for pair in one.pairs):
+        yield Line("caution", f"Nothing was repeated, so noise is taken to be {contest.band:.1%}; --repeat measures it")
+    winner = contest.winner
+    for other in (one for one in contest.qualified if winner and one is not winner and not contest.objectives):
+        slower = winner and median_change(contest.sound_pairs(other, winner), "interactivity")
+        if slower and slower < -contest.bands.interactivity:
+            yield Line("caution", f"Its interactivity is {change(slower)} against {other.name}; --slo sets a limit")
+
+
+def _summary(contest: Contest) -> Table:
+    headings = ["Variant", "What differs", "Throughput", "Interval", "Interactivity"]
+    rows = []
+    for one in contest.entrants:
+        settings = [f"{name}={_spelt(value)}" for name, value in _settings(one).items()]
+        pairs, best = one.sound_pairs, one.within_slo
+        changes = [
+            change(median_change(pairs, "throughput")),
+            _span(interval(pairs, "throughput")),
+            change(median_change(pairs, "interactivity")),
+        ]
+        served = f"{figure(one.middle(best, THROUGHPUT))} at {best.load_text}" if best else "no load"
+        row = [one.name, some_of(settings, _MOST_SETTINGS), *(["base", "", ""] if one is contest.entrants[0] else changes)]
+        rows.append(row + [served] * bool(contest.objectives))
+    if all(row[0] == row[1] for row in rows):
+        headings, rows = [headings[0], *headings[2:]], [[row[0], *row[2:]] for row in rows]
+    first = headings.index("Throughput")
+    return Table(headings + ["Most within SLO"] * bool(contest.objectives), rows, (first, first + 2))
+
+
+def _by_load(contest: Contest) -> Table:
+    statistic = default_statistic(contest.curve.scenario)
+    has_topologies = len({point.deployment for one in contest.entrants for point in one.series.points}) > 1
+    ordered = []
+    for number, one in enumerate(contest.entrants):
+        pairs = _pairs_by_point(contest, one)
+        shown = {point.identity: point for point in (*one.series.failed, *one.series.representatives)}
+        for point in shown.values():
+            pair = pairs.get(point.identity)
+            served, *others = (figure(one.middle(point, key)) for key in (THROUGHPUT, f"{statistic}_intvty", f"{statistic}_ttft"))
+            changes = [change(pair.change("throughput")), _span(pair.interval("throughput"))] if pair else ["", ""]
+            repeats = str(len(one.series.repeats.get(point.identity, ())))
+            note = "failed" if point.status == "failed" else point.suspect and f"suspect: {suspect_text(point)}"
+            row = [*[point.topology] * has_topologies, point.load_text, one.name, served, *changes, *others, repeats, note or ""]
+            ordered.append(((point.concurrency or 0, point.request_rate or 0, point.topology, number), row))
+    headings = [*["Topology"] * has_topologies, "Load", "Variant", f"tok/s/{contest.curve.device}", "Change", "Interval"]
+    headings += ["tok/s/user", "TTFT (s)", "Repeats", "Note"]
+    rows = [row for _, row in sorted(ordered)]
+    width = len(headings) - (not any(row[-1] for row in rows))
+    return Table(headings[:width], [row[:width] for row in rows], [column + has_topologies for column in (0, 2, 3, 5, 6, 7)])
+
+
+def _pairs_by_point(contest: Contest, one: Entrant) -> dict[object, Pair]:
+    return {} if one is contest.entrants[0] else {pair.after.identity: pair for pair in one.pairs}
+
+
+def _settings(one: Entrant) -> dict[str, Any]:
+    """Gives what differs. A label or a fingerprint counts only where nothing else is known to."""
+    own = one.variant.settings
+    return {name: value for name, value in own.items() if name not in ("variant", FINGERPRINT)} or own or {"variant": one.name}
+
+
+def _spelt(value: Any) -> str:
+    text = "unset" if value is None else value if isinstance(value, str) else json.dumps(value)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE // 2]}…{text[-_LONGEST_VALUE // 2 :]}"
+
+
+def _span(ends: tuple[float, float] | None) -> str:
+    return f"{change(ends[0])} to {change(ends[1])}" if ends else MISSING
