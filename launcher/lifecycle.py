@@ -5,15 +5,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable
-from pathlib import Path
-
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
+
 from msgspec.structs import replace
+
 from launcher.backends import Backends
-from launcher.backends.pool import pack_checkout
-from sweepscope.review.bands import bands_for
 from launcher.backends.base import UnreachableError
+from launcher.backends.pool import pack_checkout
 from launcher.collect.collecting import archive_attempt
 from launcher.collect.provenance import with_origins
 from launcher.plan.model import JobPlan, LostWorkError, Plan, checkout_file, load_plan
@@ -22,6 +22,7 @@ from launcher.state.progress import Progress
 from launcher.state.watching import TICK_SECONDS, GaveUpError, Watcher
 from sweepscope.archive.store import Archive
 from sweepscope.records.provenance import Planned, Provenance
+from sweepscope.review.bands import bands_for
 from sweepscope.support.dates import now
 from sweepscope.support.errors import InputError
 from sweepscope.support.terminal import notice
@@ -129,7 +130,9 @@ def plan_of(launch: Launch) -> Plan:
     """Gives the attempt's plan or, where its work folder is gone, as much as is needed to record how its jobs ended."""
     with suppress(LostWorkError):
         return load_plan(launch.work)
-    names = (one.name if (one := launch.submissions.get(number)) else "" for number in range(max(launch.submissions) + 1))
+    names = (
+        one.name if (one := launch.submissions.get(number)) else "" for number in range(max(launch.submissions) + 1)
+    )
     jobs = [JobPlan(planned=Planned(name, {})) for name in names]
     return Plan(jobs=jobs, directory=str(launch.work), search_path="", inputs=[])
 
@@ -158,7 +161,9 @@ def cancel(journal: Journal, *, is_forced: bool) -> None:
             raise GaveUpError(f"{error}; the cancellation is noted for whoever watches the run") from None
 
 
-def _begin_attempt(journal: Journal, plan: Plan, work: Path, numbers: Iterable[int], given: Provenance, pace: Pace) -> None:
+def _begin_attempt(
+    journal: Journal, plan: Plan, work: Path, numbers: Iterable[int], given: Provenance, pace: Pace
+) -> None:
     archive = journal.archive
     begun = Begun(
         attempt=len(journal.launches) + 1,

@@ -4,13 +4,13 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
-from functools import cache
 from launcher.backends import Backends, slurm_commands
 from launcher.backends.base import UnreachableError, script_of
 from launcher.backends.slurm import with_share
@@ -96,9 +96,22 @@ def _plan_row(job: JobPlan) -> list[str]:
     hours, planned = _gpu_hours(job), job.planned
     unknown = "unknown" if job.backend == "script" else "unlimited"
     limits = [str(job.seconds // 60) if job.seconds else unknown, unknown if hours is None else _number(hours)]
-    loads = [*map(str, planned.concurrencies), *(f"{rate:g}/s" for rate in planned.request_rates), *["evals"] * planned.evals]
+    loads = [
+        *map(str, planned.concurrencies),
+        *(f"{rate:g}/s" for rate in planned.request_rates),
+        *["evals"] * planned.evals,
+    ]
     acceptance = f"{job.acceptance_length:g}" if job.acceptance_length else "-"
-    return [job.name, str(job.backend), str(job.nodes), str(job.gpus), *limits, job.workers, acceptance, " ".join(loads) or "not stated"]
+    return [
+        job.name,
+        str(job.backend),
+        str(job.nodes),
+        str(job.gpus),
+        *limits,
+        job.workers,
+        acceptance,
+        " ".join(loads) or "not stated",
+    ]
 
 
 def _gpu_hours(job: JobPlan) -> float | None:

@@ -11,7 +11,7 @@ from launcher.backends.base import Failure, Output
 from launcher.backends.slurm import Slurm
 from launcher.plan.model import JobPlan, Plan
 from launcher.script.environment import for_runner, inherited
-from launcher.state.folder import ANSWER, RECIPE, JobFolder
+from launcher.state.folder import ANSWER, COMPLAINT, RECIPE, JobFolder
 from launcher.state.journal import SubmittedJob
 from sweepscope.config.checkout import PROFILE_FILE
 

@@ -16,7 +16,9 @@ _KINDS = {
 }
 _KNOWN = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _KINDS.items()}
 _EXCEPTION = re.compile(r"(?<![\w.])[\w.]*(Error|Exception): ")
-_ERROR = re.compile(rf"{_EXCEPTION.pattern}|\b(ERROR|FATAL|CRITICAL|error:)|Segmentation fault|Killed|: (command )?not found")
+_ERROR = re.compile(
+    rf"{_EXCEPTION.pattern}|\b(ERROR|FATAL|CRITICAL|error:)|Segmentation fault|Killed|: (command )?not found"
+)
 # Warnings, lines of source in a traceback, a shell's trace, and errors that only say that another came before.
 _BESIDE_THE_POINT = re.compile(
     r"\bWARN|\bINFO\b|[Ww]arning|^\++ |  (raise|except|if|File) |root cause above|EngineDeadError|ChildFailedError"
@@ -66,4 +68,6 @@ def _message_at(lines: Sequence[str], index: int) -> list[str]:
 
 
 def _opens_message(line: str) -> bool:
-    return line.startswith("╭") or (not line.startswith("│") and bool(_EXCEPTION.search(line) or _NEW_MESSAGE.match(line)))
+    return line.startswith("╭") or (
+        not line.startswith("│") and bool(_EXCEPTION.search(line) or _NEW_MESSAGE.match(line))
+    )

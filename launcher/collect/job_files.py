@@ -59,11 +59,13 @@ class _Collector:
     def collect(self) -> Collected:
         status, clean = self._submitted.status, self._privacy
         planned = self._job.planned
-        planned = replace(planned, facts=clean.values(planned.facts), arguments=tuple(map(clean.text, planned.arguments)))
+        planned = replace(
+            planned, facts=clean.values(planned.facts), arguments=tuple(map(clean.text, planned.arguments))
+        )
         record = Job(self._submitted.name, status.state, status.id, self._submitted.backend, status.exit_code)
         if status.state == SKIPPED:
-            message = clean.text(f"SKIPPED: {self._job.skip_reason} ({self._job.origin})")
-            return Collected(replace(record, message=message), planned, ParsedResults(), is_good=False)
+            why = clean.text(f"SKIPPED: {self._job.skip_reason} ({self._job.origin})")
+            return Collected(replace(record, message=why, cause=why), planned, ParsedResults(), is_good=False)
         output = Backends().of(self._submitted).output(self._submitted)
         found = self._read(output, planned)
         if record.succeeded and not (found.points or found.evals or any(item.lost for item in found.left_out)):
@@ -162,7 +164,9 @@ class _Collector:
         lines = [clean(headline)]
         log = logs.most_telling([folder.path / stage.log] if stage else []) or logs.most_telling(output.logs)
         if log is None:
-            unwritable = ["It left no log. Can its node write to the work folder?"] if status.id and status.nodes else []
+            unwritable = (
+                ["It left no log. Can its node write to the work folder?"] if status.id and status.nodes else []
+            )
             return "\n".join(lines + unwritable), lines[0]
         texts = {path.name: logs.lines_of(path, whole=path == log) for path in dict.fromkeys([log, *output.logs])}
         cause = None if status.state == CANCELLED else cause_in(texts, any_error=status.state == "FAILED")

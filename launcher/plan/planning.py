@@ -12,22 +12,22 @@ import yaml
 from msgspec import structs
 
 from launcher.plan.model import JobPlan, Plan
+from launcher.plan.srtctl_check import refusals, srtctl_version
 from launcher.script.commandlines import ENGINE_CONFIG
 from launcher.script.environment import check_eval_limit
 from launcher.script.job_script import Steps, pool_steps
-from launcher.plan.srtctl_check import refusals, srtctl_version
-from sweepscope.jobs.matrix.cells import SEQUENCE_LENGTHS
-from sweepscope.jobs.pools import Pools, launcher_of
-from sweepscope.config.master import Row
 from sweepscope.config.checkout import PROFILE_FILE
+from sweepscope.config.master import Row
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.tree import Map, plain
 from sweepscope.jobs.cluster import Cluster
 from sweepscope.jobs.completion import CONTAINER_WORKSPACE
 from sweepscope.jobs.environment import job_environment
 from sweepscope.jobs.job import Job
+from sweepscope.jobs.matrix.cells import SEQUENCE_LENGTHS
 from sweepscope.jobs.nodes import nodes_requested
 from sweepscope.jobs.plans import planned, setup_of
+from sweepscope.jobs.pools import Pools, launcher_of
 from sweepscope.jobs.profile import filled_in
 from sweepscope.jobs.recipe_facts import engine_arguments
 from sweepscope.jobs.recipe_settings import recipe_settings

@@ -17,7 +17,9 @@ from sweepscope.config.checkout import PROFILE_FILE
 from sweepscope.support.git import Git
 
 _WHERE = "import srtctl, importlib.metadata as m; print(m.version('srtctl'), srtctl.__path__[0], sep='\\n')"
-_OTHER_SCHEMA = re.compile(r"'(schema|backend)': \['Unknown field|schema.{0,40}(support|no longer|required)|srtctl migrate")
+_OTHER_SCHEMA = re.compile(
+    r"'(schema|backend)': \['Unknown field|schema.{0,40}(support|no longer|required)|srtctl migrate"
+)
 _DROPPED_PROFILE = re.compile(r"Failed to load or validate srtslurm.yaml: (.*)")
 
 
@@ -36,7 +38,9 @@ def refusals(jobs: Sequence[JobPlan], version: str) -> Iterator[str]:
     """Tries `srtctl dry-run` on one job of each schema and profile. A fault of that job alone is left to it."""
     for job in {(job.schema, job.files.get(PROFILE_FILE)): job for job in jobs}.values():
         # With these two, srtctl would call Hugging Face and the team's status server.
-        recipe = {key: value for key, value in yaml.safe_load(job.recipe).items() if key not in ("identity", "reporting")}
+        recipe = {
+            key: value for key, value in yaml.safe_load(job.recipe).items() if key not in ("identity", "reporting")
+        }
         with tempfile.TemporaryDirectory() as folder:
             JobFolder(Path(folder)).write({**job.files, RECIPE: yaml.safe_dump(recipe)})
             profile = {"SRTSLURM_CONFIG": f"{folder}/{PROFILE_FILE}"} if job.files else {}

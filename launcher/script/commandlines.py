@@ -58,7 +58,7 @@ def _trtllm_command(worker: Worker, model: str) -> str:
 
 
 def aiperf_command(recipe: Recipe, model: str, served_name: str, *, at_rate: bool = False) -> str:
-    """Runs the concurrency in `$CONC`, or the rate in `$RATE`. `aiperf_args` overrides a default, and `false` drops it."""
+    """Runs the load in `$CONC` or `$RATE`. `aiperf_args` overrides any default, and `false` takes one away."""
     benchmark = recipe.workload.benchmark
     own = {key.replace("_", "-"): value for key, value in plain(benchmark.section("aiperf_args")).items()}
     defaults = {
@@ -80,8 +80,7 @@ def aiperf_command(recipe: Recipe, model: str, served_name: str, *, at_rate: boo
         **({"request-rate": '"$RATE"'} if at_rate else {"concurrency": '"$CONC"'}),
         "request-count": requests and f'"$(({size} * {requests}))"',
         "warmup-request-count": warm_ups and f'"$(({size} * {warm_ups}))"',
-        # AIPerf would go round 100 prompts, and one seed would give each point those of the point before.
-        # Either way they would be in the server's prefix cache.
+        # Without these two, the prompts of the warm-up or of the point before would come again, from the prefix cache.
         "num-dataset-entries": requests and not _OWN_PROMPTS & own.keys() and f'"$(({size} * {requests + warm_ups}))"',
         "random-seed": '"$SEED"' if at_rate else '"$CONC"',
         "artifact-dir": '"$RESULT_DIR/rate$RATE"' if at_rate else '"$RESULT_DIR/conc$CONC"',

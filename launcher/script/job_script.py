@@ -10,14 +10,14 @@ from shlex import quote
 from typing import Any
 
 from launcher.plan.model import checkout_file
-from launcher.state.folder import WORKSPACE
-from sweepscope.jobs.pools import POOL_SETTINGS, launcher_of
 from launcher.script.commandlines import ENDPOINT, SRTCTL_CLIENTS, aiperf_command, sa_bench_command, server_command
+from launcher.state.folder import WORKSPACE
 from sweepscope.config.recipe import Recipe, Worker
 from sweepscope.jobs.cluster import Cluster, as_flags
 from sweepscope.jobs.completion import CONTAINER_WORKSPACE
 from sweepscope.jobs.environment import as_text
 from sweepscope.jobs.job import Job
+from sweepscope.jobs.pools import POOL_SETTINGS, launcher_of
 from sweepscope.support.errors import InputError
 
 SUPERVISOR = "supervisor.sh"
@@ -175,7 +175,9 @@ class Steps:
         if self.recipe.workload.type != "aiperf" or (self.job.evals_only and self._eval_words):
             return []
         where = f"in {self._client_image}; name an image that has it in benchmark.container_image"
-        complaint = f"aiperf: not found {where if self._client_image else 'on the PATH; `pip install aiperf` installs it'}"
+        complaint = (
+            f"aiperf: not found {where if self._client_image else 'on the PATH; `pip install aiperf` installs it'}"
+        )
         found = f"command -v aiperf >/dev/null || {{ echo {quote(complaint)}; exit 127; }}"
         return [*self._preamble(self._client_image, self.recipe.workload.env), found, "note_versions aiperf aiperf"]
 
@@ -183,7 +185,11 @@ class Steps:
         if not self.job.request_rates:
             return []
         command = aiperf_command(self.recipe, self.model, self._served_name, at_rate=True)
-        return [*self._preamble(self._client_image, self.recipe.workload.env), "RATE=$1 SIZE=$2 SEED=$3", f"exec {command}"]
+        return [
+            *self._preamble(self._client_image, self.recipe.workload.env),
+            "RATE=$1 SIZE=$2 SEED=$3",
+            f"exec {command}",
+        ]
 
     def _client(self) -> list[str]:
         preamble = self._preamble(self._client_image, self.recipe.workload.env)

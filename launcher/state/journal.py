@@ -177,7 +177,7 @@ class Journal:
             self.launch.submissions[event.job].status = event
         elif isinstance(event, Archived):
             self.launch.archived = event
-        else:
+        elif isinstance(event, Cancelled):
             self.launch.cancelled = event
 
     def _launch_of(self, begun: Begun) -> Launch:

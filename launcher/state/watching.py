@@ -14,7 +14,17 @@ from launcher.collect.job_files import collected
 from launcher.collect.redaction import Privacy
 from launcher.plan.model import Plan
 from launcher.state.folder import ANSWER, COMPLAINT
-from launcher.state.journal import CANCELLED, PENDING, REFUSED, SUBMITTING, UNKNOWN, WAITING, Cancelled, Journal, SubmittedJob
+from launcher.state.journal import (
+    CANCELLED,
+    PENDING,
+    REFUSED,
+    SUBMITTING,
+    UNKNOWN,
+    WAITING,
+    Cancelled,
+    Journal,
+    SubmittedJob,
+)
 from launcher.state.progress import Progress
 from sweepscope.support.terminal import notice
 

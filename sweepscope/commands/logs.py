@@ -46,7 +46,7 @@ def _archived(archive: Archive, run_id: str) -> dict[str, _Logged]:
         for name in (name for name in job.files if stored.get(name)):
             yield name, (archive.folder(run_id, attempt) / str(stored[name])).read_text(errors="replace")
 
-    found = {}
+    found: dict[str, _Logged] = {}
     for attempt in archive.attempts(run_id):
         stored = {source.name: source.stored_as for source in attempt.sources if source.format == "log"}
         found |= {job.name: _Logged(job, logs(attempt.attempt, stored, job)) for job in attempt.jobs}

@@ -9,13 +9,6 @@ from typing import Any
 
 import click
 from click.core import ParameterSource
-from sweepscope.archive.reviews import review_runs
-from sweepscope.commands.variants import slo_option, tuning_text
-from sweepscope.config.checkout import Workspace
-from sweepscope.jobs.pools import Pools
-from sweepscope.publish.text.links import review_link
-from sweepscope.publish.text.review_text import review_text
-from sweepscope.review.slo import Objective
 
 from launcher import lifecycle, reports
 from launcher.backends import slurm_commands
@@ -23,6 +16,7 @@ from launcher.plan.model import LostWorkError, Plan
 from launcher.plan.planning import Planner
 from launcher.state.journal import Journal, launched_runs
 from launcher.state.watching import GaveUpError
+from sweepscope.archive.reviews import review_runs
 from sweepscope.archive.store import Archive
 from sweepscope.commands.matrix_options import (
     WordListVerb,
@@ -33,9 +27,15 @@ from sweepscope.commands.matrix_options import (
     words,
 )
 from sweepscope.commands.options import archive_option, format_option
+from sweepscope.commands.variants import slo_option, tuning_text
+from sweepscope.config.checkout import Workspace
 from sweepscope.jobs.matrix.expansion import RowFilter
+from sweepscope.jobs.pools import Pools
 from sweepscope.jobs.selection import MAX_JOBS, Request, Selection
+from sweepscope.publish.text.links import review_link
+from sweepscope.publish.text.review_text import review_text
 from sweepscope.records.provenance import Provenance
+from sweepscope.review.slo import Objective
 from sweepscope.support.errors import InputError
 from sweepscope.support.secrets import scrub_text
 from sweepscope.support.terminal import notice, print_json, verb
@@ -149,7 +149,9 @@ def run(archive: Archive, run_id: str | None, backend: str, adds: bool, **option
     notice("\n".join([*reports.scripts_executed(plan), reports.plan_summary(plan)]))
     given = Provenance(title=options["title"] and scrub_text(options["title"]), pull_request=options["pull_request"])
     max_jobs = options["max_jobs"] or (1 if planner.shares_this_host else _JOBS_IN_FLIGHT)
-    lifecycle.begin(journal, plan, given, lifecycle.Pace(max_jobs, options["fail_fast"]), options["work_dir"], adds=adds)
+    lifecycle.begin(
+        journal, plan, given, lifecycle.Pace(max_jobs, options["fail_fast"]), options["work_dir"], adds=adds
+    )
     _carry_on(journal, options["detach"], options["site_url"], options["objectives"])
 
 
@@ -305,7 +307,9 @@ def _interruptible(journal: Journal) -> Iterator[None]:
     except LostWorkError as error:
         raise InputError(f"{error}. Bring it back, or end the run: {reports.command_line(journal, 'cancel')}") from None
     except InputError as error:
-        raise InputError(f"{error}\nNothing is lost. Once that is mended: {reports.command_line(journal, 'resume')}") from None
+        raise InputError(
+            f"{error}\nNothing is lost. Once that is mended: {reports.command_line(journal, 'resume')}"
+        ) from None
 
 
 def _ways_on(journal: Journal) -> str:

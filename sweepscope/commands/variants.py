@@ -35,7 +35,9 @@ slo_option = click.option(
 )
 
 
-@verb("variants", "sweepscope variants cpu-tuning\nsweepscope variants cpu-tuning --slo 'median_intvty>=10,p99_ttft<2s'")
+@verb(
+    "variants", "sweepscope variants cpu-tuning\nsweepscope variants cpu-tuning --slo 'median_intvty>=10,p99_ttft<2s'"
+)
 @click.argument("run_id", metavar="ID")
 @slo_option
 @format_option("text", "markdown", "json")

@@ -94,12 +94,14 @@ class Cluster:
         return as_flags(options | self._written_directives)
 
     def for_srtctl(self) -> dict[str, Any]:
-        """Gives the recipe's `slurm` and `sbatch_directives` with the user's site options and the same two safeguards."""
+        """Gives the recipe's `slurm` and `sbatch_directives`, with the site's options and the same two safeguards."""
         own, site = self.recipe.data.section("sbatch_directives"), self._site_options
         slurm = {name: site.pop(name) for name in ("account", "partition") if name in site}
         directives = {name: value for name, value in site.items() if name not in self._written_directives}
         directives |= {"no-requeue": "", "propagate": "NONE"} | {key: own[key] for key in own if key not in _OURS}
-        return {"sbatch_directives": directives} | ({"slurm": plain(self.recipe.data.section("slurm")) | slurm} if slurm else {})
+        return {"sbatch_directives": directives} | (
+            {"slurm": plain(self.recipe.data.section("slurm")) | slurm} if slurm else {}
+        )
 
     @property
     def _site_options(self) -> dict[str, str]:

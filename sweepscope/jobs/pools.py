@@ -18,7 +18,8 @@ from sweepscope.jobs.cluster import limit_in_seconds
 from sweepscope.jobs.environment import as_text
 from sweepscope.jobs.fingerprint import fingerprint
 from sweepscope.jobs.job import Job, job_without_recipe, jobs_of_cells
-from sweepscope.jobs.launch_scripts import POOL_SETTINGS, Launch, LaunchScripts
+from sweepscope.jobs.launch_scripts import _POOL_SETTINGS as POOL_SETTINGS
+from sweepscope.jobs.launch_scripts import Launch, LaunchScripts
 from sweepscope.jobs.matrix.cells import Cell
 from sweepscope.jobs.setup import setup_of_row
 from sweepscope.support.places import ConfigError
@@ -116,7 +117,12 @@ class Pools:
     def _launches(self, row: Row) -> dict[str, Launch]:
         checkout = self._checkout(row)
         scripts = self._scripts.setdefault(checkout, self._scripts.get(checkout) or LaunchScripts(checkout))
-        return {launch.pool: launch for launch in scripts.of(row)}
+        pools = [
+            pool
+            for pool in checkout.pools(row.entry.data.word("runner"))
+            if scripts.open(f"{checkout.root}/{launcher_of(pool)}")
+        ]
+        return dict(zip(pools, scripts.of(row), strict=True))
 
     def _checkout(self, row: Row) -> Checkout:
         return self.workspace.checkout_of_master(row.entry.document)

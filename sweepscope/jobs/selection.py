@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 
 from sweepscope.config.checkout import Workspace
@@ -14,21 +14,21 @@ from sweepscope.config.master import Entry, Row
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.variants import Variant
 from sweepscope.jobs.assignments import Assignment, Trial, trials, unmatched
-from sweepscope.jobs.loads import at_loads, filter_notes, narrowed
-from sweepscope.jobs.pools import Pools
-from sweepscope.jobs.repeats import in_rounds
-from sweepscope.jobs.setup import describes
 from sweepscope.jobs.binding import load_recipes
 from sweepscope.jobs.completion import completed
 from sweepscope.jobs.job import Job, job_of_recipe, jobs_of_cells, own_loads, with_distinct_names
+from sweepscope.jobs.loads import at_loads, filter_notes, narrowed
 from sweepscope.jobs.matrix.cells import Cell
 from sweepscope.jobs.matrix.changes import plan_change
 from sweepscope.jobs.matrix.evals import EvalMode, with_evals
 from sweepscope.jobs.matrix.expansion import RowFilter, cells_of, expand, named_experiments, passed_over
 from sweepscope.jobs.matrix.masters import Masters, load_masters
 from sweepscope.jobs.matrix.trimming import smoke_test
+from sweepscope.jobs.pools import Pools
 from sweepscope.jobs.profile import require_readable_profile
+from sweepscope.jobs.repeats import in_rounds
 from sweepscope.jobs.rows_of_recipes import with_rows
+from sweepscope.jobs.setup import describes
 from sweepscope.support.errors import InputError
 from sweepscope.support.places import ConfigError
 from sweepscope.support.values import as_switch
@@ -226,7 +226,9 @@ def _labelled(job: Job, label: str) -> Job:
 def _alone(trial: Trial) -> Trial:
     """Takes a row's labels off a recipe that `--set` has made into something else."""
     recipe = trial.recipe
-    return trial._replace(recipe=replace(recipe, row=None)) if recipe.row and not describes(recipe.row, recipe) else trial
+    return (
+        trial._replace(recipe=replace(recipe, row=None)) if recipe.row and not describes(recipe.row, recipe) else trial
+    )
 
 
 def _of_row(job: Job, trial: Trial) -> Job:

@@ -30,7 +30,7 @@ class NextLoad(NamedTuple):
 def next_loads(
     points: Sequence[Point], objectives: Sequence[Objective] = (), hardware: HardwareTable | None = None
 ) -> list[NextLoad]:
-    """Gives the loads that replace spoiled points, and that bracket the objectives' limit or else fill the widest gap."""
+    """Gives the loads that replace suspect points, and bracket the objectives' limit or else fill the widest gap."""
     curves: dict[Curve, list[Point]] = defaultdict(list)
     for point in (point for point in points if _load(point)):
         curves[point.curve].append(point)
@@ -67,7 +67,9 @@ def _in_widest_gap(series: Series) -> list[NextLoad]:
     return []
 
 
-def _around_limit(series: Series, objectives: Sequence[Objective], hardware: HardwareTable | None) -> Iterator[NextLoad]:
+def _around_limit(
+    series: Series, objectives: Sequence[Objective], hardware: HardwareTable | None
+) -> Iterator[NextLoad]:
     """Looks, for each configuration, above the highest load that meets the objectives, or else below the lowest."""
     configurations: dict[object, list[Point]] = defaultdict(list)
     for point in sorted((point for point in series.representatives if not point.suspect), key=_load):
@@ -95,7 +97,9 @@ def _step(series: Series, point: Point, *, is_up: bool) -> float | None:
 
 def _loads_like(series: Series, point: Point) -> set[float]:
     """Gives the loads at which the point's configuration was tried, in vain or not."""
-    alike = (one for one in series.points if one.deployment == point.deployment and one.variant in (point.variant, None))
+    alike = (
+        one for one in series.points if one.deployment == point.deployment and one.variant in (point.variant, None)
+    )
     return {_load(one) for one in alike if (one.concurrency is None) == (point.concurrency is None)}
 
 

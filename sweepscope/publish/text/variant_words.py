@@ -36,12 +36,16 @@ def variants_blocks(review: Review) -> list[VariantsBlock]:
 
 
 def block_of(contest: Contest) -> VariantsBlock:
-    return VariantsBlock(contest.curve.title, [_outcome(contest), *_doubts(contest)], _summary(contest), _by_load(contest))
+    return VariantsBlock(
+        contest.curve.title, [_outcome(contest), *_doubts(contest)], _summary(contest), _by_load(contest)
+    )
 
 
 def block_text(block: VariantsBlock) -> str:
     lines = "\n".join(one_line(line.text) for line in block.lines)
-    return "\n\n".join([one_line(f"Variants of {block.title}"), aligned(*block.by_load), aligned(*block.summary), lines])
+    return "\n\n".join(
+        [one_line(f"Variants of {block.title}"), aligned(*block.by_load), aligned(*block.summary), lines]
+    )
 
 
 def block_markdown(block: VariantsBlock) -> str:
@@ -123,7 +127,11 @@ def _summary(contest: Contest) -> Table:
             change(median_change(pairs, "interactivity")),
         ]
         served = f"{figure(one.middle(best, THROUGHPUT))} at {best.load_text}" if best else "no load"
-        row = [one.name, some_of(settings, _MOST_SETTINGS), *(["base", "", ""] if one is contest.entrants[0] else changes)]
+        row = [
+            one.name,
+            some_of(settings, _MOST_SETTINGS),
+            *(["base", "", ""] if one is contest.entrants[0] else changes),
+        ]
         rows.append(row + [served] * bool(contest.objectives))
     if all(row[0] == row[1] for row in rows):
         headings, rows = [headings[0], *headings[2:]], [[row[0], *row[2:]] for row in rows]
@@ -140,17 +148,37 @@ def _by_load(contest: Contest) -> Table:
         shown = {point.identity: point for point in (*one.series.failed, *one.series.representatives)}
         for point in shown.values():
             pair = pairs.get(point.identity)
-            served, *others = (figure(one.middle(point, key)) for key in (THROUGHPUT, f"{statistic}_intvty", f"{statistic}_ttft"))
+            served, *others = (
+                figure(one.middle(point, key)) for key in (THROUGHPUT, f"{statistic}_intvty", f"{statistic}_ttft")
+            )
             changes = [change(pair.change("throughput")), _span(pair.interval("throughput"))] if pair else ["", ""]
             repeats = str(len(one.series.repeats.get(point.identity, ())))
             note = "failed" if point.status == "failed" else point.suspect and f"suspect: {suspect_text(point)}"
-            row = [*[point.topology] * has_topologies, point.load_text, one.name, served, *changes, *others, repeats, note or ""]
+            row = [
+                *[point.topology] * has_topologies,
+                point.load_text,
+                one.name,
+                served,
+                *changes,
+                *others,
+                repeats,
+                note or "",
+            ]
             ordered.append(((point.concurrency or 0, point.request_rate or 0, point.topology, number), row))
-    headings = [*["Topology"] * has_topologies, "Load", "Variant", f"tok/s/{contest.curve.device}", "Change", "Interval"]
+    headings = [
+        *["Topology"] * has_topologies,
+        "Load",
+        "Variant",
+        f"tok/s/{contest.curve.device}",
+        "Change",
+        "Interval",
+    ]
     headings += ["tok/s/user", "TTFT (s)", "Repeats", "Note"]
     rows = [row for _, row in sorted(ordered)]
     width = len(headings) - (not any(row[-1] for row in rows))
-    return Table(headings[:width], [row[:width] for row in rows], [column + has_topologies for column in (0, 2, 3, 5, 6, 7)])
+    return Table(
+        headings[:width], [row[:width] for row in rows], [column + has_topologies for column in (0, 2, 3, 5, 6, 7)]
+    )
 
 
 def _pairs_by_point(contest: Contest, one: Entrant) -> dict[object, Pair]:
@@ -160,7 +188,11 @@ def _pairs_by_point(contest: Contest, one: Entrant) -> dict[object, Pair]:
 def _settings(one: Entrant) -> dict[str, Any]:
     """Gives what differs. A label or a fingerprint counts only where nothing else is known to."""
     own = one.variant.settings
-    return {name: value for name, value in own.items() if name not in ("variant", FINGERPRINT)} or own or {"variant": one.name}
+    return (
+        {name: value for name, value in own.items() if name not in ("variant", FINGERPRINT)}
+        or own
+        or {"variant": one.name}
+    )
 
 
 def _spelt(value: Any) -> str:
