@@ -1,7 +1,11 @@
 """A user's project with stand-in programs, in which the launcher runs as a process of its own."""
 
 import json
+import multiprocessing
 import os
+import runpy
+import signal
+import threading
 import shlex
 import subprocess
 import sys
@@ -18,13 +22,18 @@ STANDINS = Path(__file__).with_name("standins")
 SERVER, CLIENT = (shlex.join([sys.executable, "-S", str(STANDINS / name)]) for name in ("server.py", "client.py"))
 # Only a hang gets here, however busy the machine.
 PATIENCE_SECONDS = 300
+# Importing takes most of a short launcher's time, so each is forked from a process that has done it once.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["pytest", "sweepscope.commands.run", "sweepscope.commands.logs", __name__])
+# Starting one process reads the exit codes of all, and two threads must not read the same one.
+_POLLING = threading.Lock()
 
 
 def eventually(condition, what="the condition"):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.02
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.2)
+        time.sleep(pause := min(1.3 * pause, 0.3))
     return value
 
 
@@ -67,13 +76,34 @@ def client_does(mode, at=2):
     return {"CLIENT_MODE": mode, "CLIENT_AT": str(at)}
 
 
+def _become_launcher(command, folder, variables, out, err):
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(variables)
+    for number, path in ((1, out), (2, err)):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), number)
+    if command[0] != sys.executable:
+        os.execvp(command[0], command)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.argv = command[2:]
+    runpy.run_module("launcher", run_name="__main__")
+
+
 class Launch:
     """A launcher that is running."""
 
     def __init__(self, command, folder, variables, log):
         self._out, self._err = log.with_suffix(".out"), log.with_suffix(".err")
-        with self._out.open("w") as out, self._err.open("w") as err:
-            self.process = subprocess.Popen(command, cwd=folder, env=variables, stdout=out, stderr=err)
+        self._out.touch()
+        self._err.touch()
+        self.process = _FORKS.Process(target=_become_launcher, args=(command, folder, variables, self._out, self._err))
+        with _POLLING:
+            self.process.start()
+
+    @property
+    def code(self):
+        with _POLLING:
+            return self.process.exitcode
 
     @property
     def stdout(self):
@@ -84,17 +114,19 @@ class Launch:
         return self._err.read_text()
 
     def says(self, text):
-        eventually(lambda: text in self.stderr or self.process.poll() is not None, repr(text))
+        eventually(lambda: text in self.stderr or self.code is not None, repr(text))
         assert text in self.stderr
 
     def ends(self, code=0):
-        assert self.process.wait(PATIENCE_SECONDS) == code, self.stderr + self.stdout
+        eventually(lambda: self.code is not None, "the launcher to end")
+        assert self.code == code, self.stderr + self.stdout
         assert 'File "' not in self.stderr or "The end of" in self.stderr
         return self
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        if self.code is None:
+            self.process.kill()
+            eventually(lambda: self.code is not None)
 
 
 class Project:

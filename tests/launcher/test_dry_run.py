@@ -101,6 +101,7 @@ def test_engines_run_under_pyxis(dry_run, project, engine, arguments, command):
         f"--container-mounts={mounts}",
     }
     assert [flags <= set(step) for step in steps] == [True, True]
+    assert len({word for step in steps for word in step if word.startswith("--container-name=")}) == 1
     subprocess.run(["bash", "-n"], input=script, text=True, check=True)
 
 
@@ -118,7 +119,7 @@ def test_multi_node_recipes_go_to_srtctl_with_their_dedicated_nodes(dry_run):
     result = dry_run(split, flags=["--conc", 32, 64])
 
     assert "srtctl apply -f 001-split/recipe.yaml -o 001-split/outputs --json" in result.stdout
-    assert "concurrencies:\n  - 32\n" in result.stdout
+    assert "concurrencies:\n  - 32\n  - 64\n" in result.stdout
     assert "1 job on 3 nodes in all, at most 48 GPU hours" in result.stdout
     assert "is disaggregated, so it needs srtctl" in dry_run(split, code=2).stderr
 
@@ -163,7 +164,8 @@ def test_unusable_recipes_get_a_clear_error(dry_run, changes, message):
 def test_bad_usage(dry_run, cli, project):
     assert "name a recipe" in dry_run(code=2).stderr
     assert "no such file" in dry_run(flags=["gone.yaml"], code=2).stderr
-    assert "no job to run" in dry_run(recipe(), flags=["--conc", 3], code=2).stderr
+    fixed = recipe(benchmark={"env": {"CONC": "4"}})
+    assert "no job to run" in dry_run(fixed, flags=["--conc", 3, 5], code=2).stderr
     assert "cannot be a run id" in dry_run(recipe(), flags=["--run", "../x"], code=2).stderr
     assert (
         "lies in the archive"
@@ -195,9 +197,9 @@ def test_sa_bench_runs_from_the_profiles_srt_slurm_or_else_through_srtctl(dry_ru
 
     script = dry_run(direct, profile=PROFILE | {"srtctl_root": "/srt"}).stdout
 
-    assert """64 32 "$CONC" inf /model /model false 2 0 0 0.8 10 2 '' false random ''""" in script
+    assert """64 32 "$CONC" inf /model /model false 2 0 0 0.8 10 2 '' false random '' false""" in script
     assert "/srt/src/srtctl/benchmarks/scripts:/srtctl-benchmarks" in script
-    assert script.count("run_client") == 3
+    assert script.count("measure server_metrics_conc") == 3
 
 
 def test_a_swept_path_stays_out_of_the_jobs_name(dry_run):

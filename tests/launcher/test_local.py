@@ -117,9 +117,9 @@ def test_no_server_outlives_a_job_that_is_killed_outright(project, run):
 
 
 def test_ctrl_c_says_how_to_go_on_and_the_job_lives(project, run):
-    launch = run(recipe(env=client_does("wait")), prefix=("env", "--default-signal=INT"))
+    launch = run(recipe(env=client_does("wait")))
     project.until_waiting()
-    launch.process.send_signal(signal.SIGINT)
+    os.kill(launch.process.pid, signal.SIGINT)
     launch.ends(130)
     assert "sweepscope resume r --archive" in launch.stderr
     assert "sweepscope cancel r --archive" in launch.stderr
@@ -227,6 +227,7 @@ def test_aiperf_runs_once_for_each_concurrency_and_goes_on_after_a_failure(proje
     assert "--concurrency 4 --request-count 40 --warmup-request-count 8" in arguments
     assert "--endpoint-type chat" in arguments
     assert "--streaming" not in arguments
+    assert "--num-dataset-entries 48" in arguments
     assert "code 1 in concurrency 2" in launch.stderr
     assert launch.stderr.count("measuring concurrency 4") == 0
 

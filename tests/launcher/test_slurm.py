@@ -156,6 +156,7 @@ def test_success(project, cluster):
     assert (client["environment"]["CUDA_VISIBLE_DEVICES"], client["environment"]["LIST"]) == ("0,1", "1,2,4")
     assert "PYTHONPYCACHEPREFIX" not in client["environment"]
     assert client["files"][0] > 300
+    assert (job.cpus, job.memory_mib) == (4, 3600)  # two GPUs of eight, on a node of 16 CPUs and 16,000 MiB
     assert run.attempts[0].tools["slurm"] in cluster("sinfo", "--version")
     assert launch.stdout.endswith("unofficialRun=r\n")
     assert str(project.root) not in project.whole_archive()

@@ -1,6 +1,7 @@
 """The srtctl backend, against a stand-in that submits real multi-node jobs."""
 
 import shlex
+import shutil
 import sys
 
 from tests.launcher.project import STANDINS, disaggregated, eventually, recipe
@@ -9,6 +10,7 @@ from tests.launcher.sandbox import on_slurm
 
 def with_srtctl(project):
     project.install("srtctl", f'exec {shlex.join([sys.executable, str(STANDINS / "srtctl.py")])} "$@"')
+    project.variables["SBATCH_PARTITION"] = "gpu"
     return project
 
 
@@ -95,3 +97,32 @@ def test_more_nodes_than_exist(project, cluster):
 
     assert (project.states(), cluster.jobs_ever()) == (["CANCELLED"], 1)
     assert "could never have started it (Partition" in launch.stderr
+
+
+@on_slurm(nodes=2)
+def test_the_site_options_and_sbatchs_own_words_survive_srtctl(project, cluster):
+    full = "sbatch: error: Batch job submission failed: Job violates accounting/QOS policy: QOSMaxSubmitJobPerUserLimit"
+    refuse_once = f'mkdir "$CONTROL/refused" 2>/dev/null && echo "{full}" >&2 && exit 1'
+    note = 'echo "$*" >>"$CONTROL/sbatch"'
+    project.install("sbatch", f'{refuse_once}; {note}; exec {shutil.which("sbatch")} "$@"')
+    files = with_srtctl(project).recipes(disaggregated())
+
+    passing = project("run", *files, "--run", "r", SBATCH_ACCOUNT="perf", SBATCH_QOS="high", SRTCTL_MODE="warns")
+    lasting = project("run", *files, "--run", "other", code=1, SBATCH_RESERVATION="nightly")
+
+    assert (project.states(), project.states("other"), cluster.jobs_ever()) == (["COMPLETED"], ["REFUSED"], 1)
+    assert {"--account=perf", "--partition=gpu", "--qos=high"} <= set(project.lines("sbatch")[0].split())
+    assert passing.stderr.count("warning: submitting split: HF model: acme/Tiny-1B was not found") == 1
+    assert "Batch job submission failed: Requested reservation is invalid" in lasting.stderr
+    assert "non-zero exit status" not in lasting.stderr
+    assert "srtctl" in project.archive.attempts("r")[0].tools
+
+
+@on_slurm()
+def test_a_schema_or_a_profile_that_srtctl_cannot_load_stops_the_run(project, cluster):
+    files = with_srtctl(project).recipes(disaggregated(), recipe())
+
+    assert "cannot load schema 2" in project("run", *files, code=2, SRTCTL_MODE="schema-1").stderr
+    project.write("srtslurm.yaml", {"gpu_sbatch_directive": "gres"})
+    assert "ignore the whole cluster profile: {'gpu_sbatch_directive'" in project("run", *files, code=2).stderr
+    assert (project.lines("applied"), cluster.jobs_ever()) == ([], 0)

@@ -17,6 +17,10 @@ from rows import aiperf_summary, write_json
 control, results = Path(os.environ["CONTROL"]), Path(os.environ["RESULT_DIR"])
 
 
+def option(flag):
+    return sys.argv[sys.argv.index(flag) + 1] if flag in sys.argv else None
+
+
 def get(path):
     with socket.create_connection((os.environ["SRT_FRONTEND_HOST"], os.environ["SRT_FRONTEND_PORT"])) as server:
         server.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
@@ -31,6 +35,10 @@ def summary(concurrency, isl, **counts):
     made["input_config"]["input"]["prompt"]["output_tokens"]["mean"] = osl
     made["output_sequence_length"]["avg"] = osl
     made["output_token_throughput"]["avg"] *= osl / 32
+    speed = float(os.environ.get("SPEED", 1)) / concurrency ** float(os.environ.get("CROWDING", 0))
+    for figure in (one for one in made.values() if isinstance(one, dict) and "unit" in one):
+        factor = speed if "/sec" in figure["unit"] else 1 / speed if figure["unit"] in ("ms", "sec") else 1
+        figure |= {key: value * factor for key, value in figure.items() if key != "unit"}
     return made
 
 
@@ -60,7 +68,7 @@ def misbehave(mode, path, concurrency, isl):
 def measure(concurrency):
     assert b" 200 " in get("/health")
     print(f"measuring concurrency {concurrency}", flush=True)
-    isl, path = int(os.environ["ISL"]), results / f"c{concurrency}" / "profile_export_aiperf.json"
+    isl, path = int(os.environ["ISL"]), Path(option("--artifact-dir") or results / f"c{concurrency}") / "profile_export_aiperf.json"
     is_due = os.environ.get("CLIENT_AT") == str(concurrency) and not (control / "mended").exists()
     if not is_due or misbehave(os.environ["CLIENT_MODE"], path, concurrency, isl):
         write_json(path, summary(concurrency, isl))
@@ -79,7 +87,12 @@ def evaluate():
 seen = {"environment": dict(os.environ), "arguments": sys.argv[1:], "files": resource.getrlimit(resource.RLIMIT_NOFILE)}
 write_json(control / f"client-{os.environ['RUNNER_NAME']}.json", seen)
 if "--concurrency" in sys.argv:  # called as AIPerf
-    measure(int(sys.argv[sys.argv.index("--concurrency") + 1]))
+    measure(int(option("--concurrency")))
+elif "--request-rate" in sys.argv:
+    at_rate = summary(1, int(os.environ["ISL"]))
+    at_rate["input_config"]["loadgen"] = {"request_rate": float(option("--request-rate"))}
+    if option("--request-rate") != os.environ.get("SILENT_AT"):
+        write_json(Path(option("--artifact-dir"), "profile_export_aiperf.json"), at_rate)
 elif "--evaluate" in sys.argv:
     evaluate()
 else:

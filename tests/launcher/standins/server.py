@@ -1,4 +1,4 @@
-"""A stand-in for an inference server. It only answers its health check; SERVER_MODE makes it misbehave."""
+"""A stand-in for an inference server. It answers its health check, and SERVER_MODE makes it do more."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 
 mode = os.environ.get("SERVER_MODE", "")
 control = Path(os.environ["CONTROL"])
+scrapes = []
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -17,6 +18,12 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/die":
             print("CUDA out of memory", flush=True)
             os._exit(9)
+        if self.path == "/metrics" and mode == "metrics":
+            scrapes.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'# TYPE scrapes counter\nscrapes{model="tiny"} %d\n' % len(scrapes))
+            return
         self.send_response(200 if self.path == "/health" and mode != "unhealthy" else 503)
         self.end_headers()
 

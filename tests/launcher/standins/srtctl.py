@@ -1,5 +1,6 @@
-"""A stand-in for `srtctl apply --json`. It answers as srtctl 0.3.0 does, and submits a real multi-node job.
+"""A stand-in for `srtctl dry-run` and `apply --json`, which submits a real multi-node job.
 
+Its answers are those of v1.0.68. It loads schema 2, as later releases do, unless SRTCTL_MODE is `schema-1`.
 Called with `--job`, it is that job, and fills the output folder with made-up results.
 """
 
@@ -9,6 +10,7 @@ import os
 import shlex
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -22,23 +24,51 @@ def gpus_of(recipe, role):
     return recipe["roles"][role]["workers"] * recipe["roles"][role]["gpus"]
 
 
-def apply(recipe_file, base):
-    recipe = yaml.safe_load(recipe_file.read_text())
+def refuse(error):
+    print(json.dumps({"status": "error", "error": error}) if arguments.json else f"Error: {error}")
+    sys.exit(1)
+
+
+def load(recipe_file):
+    """Gives the recipe, and the profile if it has no key that this release lacks."""
+    recipe, named = yaml.safe_load(recipe_file.read_text()), os.environ.get("SRTSLURM_CONFIG")
     assert "base" not in recipe, "one variant a call"
+    profile = yaml.safe_load(Path(named).read_text()) if named else {}
+    if "gpu_sbatch_directive" in profile:
+        profile, unknown = {}, {"gpu_sbatch_directive": ["Unknown field."]}
+        print(f"2026-03-04 10:00:00 | WARNING | Failed to load or validate srtslurm.yaml: {unknown}", file=sys.stderr)
+    if mode == "schema-1":
+        refuse(f"Invalid config in {recipe_file}: { {key: ['Unknown field.'] for key in ('roles', 'schema')} }")
+    print(f"2026-03-04 10:00:00 | INFO | Loaded config: {recipe['name']}", file=sys.stderr)
+    return recipe, profile
+
+
+def sbatch(*options):
+    done = subprocess.run(["sbatch", *options], text=True, capture_output=True, check=False)
+    if done.returncode:
+        print(textwrap.fill(f"❌ sbatch failed: {done.stderr}", 80), end="\n\n", file=sys.stderr)
+        refuse("Command '['sbatch', '/tmp/srtctl_0.slurm']' returned non-zero exit status 1.")
+    return done.stdout
+
+
+def apply(recipe_file, base):
+    recipe, profile = load(recipe_file)
     with (control / "applied").open("a") as file:
         file.write(f"{recipe['name']}\n")
-    print(f"INFO | Loaded config: {recipe['name']}", file=sys.stderr)
+    if mode == "warns":
+        print("⚠ HF model: acme/Tiny-1B was not found", file=sys.stderr)
     if mode == "bad-recipe":
-        print(json.dumps({"status": "error", "error": f"Preflight failed for {recipe_file}:\n- model.container"}))
-        sys.exit(1)
+        refuse(f"Preflight failed for {recipe_file}:\n- model.container")
     if mode == "no-setup":
         sys.exit("ERROR: Required binaries not found:\n  configs/nats-server")
     nodes, name = sum(role["nodes"] for role in recipe["roles"].values()), os.environ["RUNNER_NAME"]
     directives = [f"--{key}={value}" if value else f"--{key}" for key, value in recipe["sbatch_directives"].items()]
     script = shlex.join([sys.executable, __file__, "--job", "-f", str(recipe_file), "-o", str(base)])
     options = [f"--job-name={name}", f"--nodes={nodes}", "--gpus-per-node=8", f"--output={base}/%j/logs/sweep_%j.log"]
-    submitted = subprocess.check_output(["sbatch", "--hold", *options, *directives, "--wrap", script], text=True)
-    job_id = submitted.split()[-1]
+    for key in ("account", "partition"):
+        site = recipe.get("slurm", {}).get(key) or profile.get(f"default_{key}") or os.environ.get(f"SLURM_{key.upper()}")
+        options.append(f"--{key}={site or 'default'}")
+    job_id = sbatch("--hold", *options, *directives, "--wrap", script).split()[-1]
     folder = base / job_id
     (folder / "logs").mkdir(parents=True)
     (folder / "config.yaml").write_text(recipe_file.read_text())
@@ -93,11 +123,14 @@ def job(recipe_file, base):
 
 
 parser = argparse.ArgumentParser()
-parser.add_argument("verb", nargs="?", choices=["apply"])
+parser.add_argument("verb", nargs="?", choices=["apply", "dry-run"])
 parser.add_argument("-f", type=Path, required=True)
-parser.add_argument("-o", type=Path, required=True)
+parser.add_argument("-o", type=Path)
 parser.add_argument("--json", action="store_true")
 parser.add_argument("--job", action="store_true")
 arguments = parser.parse_args()
-assert arguments.job or (arguments.verb and arguments.json)
-(job if arguments.job else apply)(arguments.f, arguments.o)
+if arguments.verb == "dry-run":
+    load(arguments.f)
+else:
+    assert arguments.job or (arguments.verb and arguments.json)
+    (job if arguments.job else apply)(arguments.f, arguments.o)
