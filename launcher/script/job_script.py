@@ -17,7 +17,8 @@ from sweepscope.jobs.cluster import Cluster, as_flags
 from sweepscope.jobs.completion import CONTAINER_WORKSPACE
 from sweepscope.jobs.environment import as_text
 from sweepscope.jobs.job import Job
-from sweepscope.jobs.pools import POOL_SETTINGS, launcher_of
+from sweepscope.jobs.launch_scripts import POOL_SETTINGS
+from sweepscope.jobs.pools import launcher_of
 from sweepscope.support.errors import InputError
 
 SUPERVISOR = "supervisor.sh"

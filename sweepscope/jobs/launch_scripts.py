@@ -32,7 +32,7 @@ _SET_IN_WORKFLOW = re.compile(r"^ +([A-Z][A-Z0-9_]+):|\b([A-Z][A-Z0-9_]+)=", re.
 # What InferenceX's workflows set beside a row's own variables, for a checkout that has no workflows to read.
 _USUALLY_SET = {"RESULT_DIR", "RUNNER_TYPE", "AIPERF_FAILED_REQUEST_THRESHOLD"}
 _IF_GIVEN = re.compile(r"-n +\"\$\{(\w+):?-\}\"")
-_POOL_SETTINGS = "runners/runtime_settings.sh"
+POOL_SETTINGS = "runners/runtime_settings.sh"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,7 @@ class Launch:
     scripts: "LaunchScripts"
     trace: Trace
     profile: Map | None  # the file that it makes the cluster profile from
+    pool: str
 
     @property
     def calls(self) -> list[Call]:
@@ -165,7 +166,7 @@ class LaunchScripts:
         if script is None:
             return None
         reading = self._trace(script, self._pool_variables(row, runner) | self._job_variables(row, runner), row)
-        return Launch(self, reading, self.checkout.profile_of(pool) or self._copied_profile(reading))
+        return Launch(self, reading, self.checkout.profile_of(pool) or self._copied_profile(reading), pool)
 
     def _copied_profile(self, reading: Trace) -> Map | None:
         for call in reading.calls:
@@ -180,7 +181,7 @@ class LaunchScripts:
 
     def _pool_variables(self, row: Row, runner: str) -> dict[str, Word]:
         """What the pool exports before the row's own settings."""
-        script = self.open(f"{self.checkout.root}/{_POOL_SETTINGS}")
+        script = self.open(f"{self.checkout.root}/{POOL_SETTINGS}")
         variables = self._trace(script, self._job_variables(row, runner), row).variables if script else {}
         return {name: word for name, word in variables.items() if word.is_exported and word.site}
 

@@ -18,13 +18,12 @@ from sweepscope.jobs.cluster import limit_in_seconds
 from sweepscope.jobs.environment import as_text
 from sweepscope.jobs.fingerprint import fingerprint
 from sweepscope.jobs.job import Job, job_without_recipe, jobs_of_cells
-from sweepscope.jobs.launch_scripts import _POOL_SETTINGS as POOL_SETTINGS
 from sweepscope.jobs.launch_scripts import Launch, LaunchScripts
 from sweepscope.jobs.matrix.cells import Cell
+from sweepscope.jobs.scripts.following import RowScripts
 from sweepscope.jobs.setup import setup_of_row
 from sweepscope.support.places import ConfigError
 
-__all__ = ["POOL_SETTINGS", "Pools", "launcher_of"]
 
 _SLURM_PROGRAMS = ("salloc", "srun", "sbatch", "srtctl")
 # The container's path, as InferenceX's workflow has it, for a checkout that has no workflow to read.
@@ -47,7 +46,7 @@ class Pools:
     workspace: Workspace
     wanted: Sequence[str] = ()  # the pools that may be used, best first; by default any
     for_every_row: bool = False  # and not only for those whose recipe is not here
-    _scripts: dict[Checkout, LaunchScripts] = field(default_factory=dict)
+    _scripts: dict[Checkout, RowScripts] = field(default_factory=dict)
     _variables: dict[tuple[Checkout, bool], Map | None] = field(default_factory=dict)
 
     def jobs(self, cells: Sequence[Cell]) -> Iterator[Job]:
@@ -104,9 +103,14 @@ class Pools:
     def _obstacle(self, row: Row, pool: str, launch: Launch | None) -> str:
         if launch is None:
             return f"{launcher_of(pool)} is not in this checkout"
+        handovers = self._scripts_of(row).of_launch(launch)
+        if handovers and not any(handover.script for handover in handovers) and handovers[-1].call.is_certain:
+            missing = os.path.relpath(handovers[-1].path, self._checkout(row).root)
+            return f"{launcher_of(pool)} runs {missing}, which is not in this checkout"
         reference = row.recipe_reference
         is_missing = reference and not self._checkout(row).recipe_path(row, reference)
-        if is_missing and not any(call.program == "git" and "clone" in call.texts for call in launch.calls):
+        programs = {call.program for call in launch.calls}
+        if is_missing and "srtctl" in programs and "git" not in programs:
             return f"{launcher_of(pool)} fetches no recipes; name their checkout with --recipe-path"
         return ""
 
@@ -115,14 +119,12 @@ class Pools:
         return list(dict.fromkeys(name.partition("_")[0] for name in names))
 
     def _launches(self, row: Row) -> dict[str, Launch]:
-        checkout = self._checkout(row)
-        scripts = self._scripts.setdefault(checkout, self._scripts.get(checkout) or LaunchScripts(checkout))
-        pools = [
-            pool
-            for pool in checkout.pools(row.entry.data.word("runner"))
-            if scripts.open(f"{checkout.root}/{launcher_of(pool)}")
-        ]
-        return dict(zip(pools, scripts.of(row), strict=True))
+        return {launch.pool: launch for launch in self._scripts_of(row).launchers.of(row)}
+
+    def _scripts_of(self, row: Row) -> RowScripts:
+        if (checkout := self._checkout(row)) not in self._scripts:
+            self._scripts[checkout] = RowScripts(LaunchScripts(checkout))
+        return self._scripts[checkout]
 
     def _checkout(self, row: Row) -> Checkout:
         return self.workspace.checkout_of_master(row.entry.document)

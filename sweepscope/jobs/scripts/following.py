@@ -50,11 +50,11 @@ class RowScripts:
     def handovers(self, row: Row) -> list[Handover]:
         """List where the launchers of a row's pools run its script."""
         is_scripted = not row.references and not row.entry.is_multinode
-        return [one for launch in self.launchers.of(row) for one in self._of_launch(launch)] if is_scripted else []
+        return [one for launch in self.launchers.of(row) for one in self.of_launch(launch)] if is_scripted else []
 
     def own_scripts(self, row: Row) -> set[Script]:
         """Gives the benchmark scripts that a row's launchers run, on one node or on several."""
-        handovers = (one for launch in self.launchers.of(row) for one in self._of_launch(launch))
+        handovers = (one for launch in self.launchers.of(row) for one in self.of_launch(launch))
         return {
             one.script
             for one in handovers
@@ -115,7 +115,7 @@ class RowScripts:
             else "its launcher names no script that can be worked out"
         )
 
-    def _of_launch(self, launch: Launch) -> list[Handover]:
+    def of_launch(self, launch: Launch) -> list[Handover]:
         key = id(launch.trace)  # Rows share a trace, which holds lists and so has no hash.
         if key not in self._handovers:
             self._handovers[key] = [
