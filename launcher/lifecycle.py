@@ -21,6 +21,7 @@ from launcher.state.journal import Begun, Cancelled, Entry, Journal, Launch
 from launcher.state.progress import Progress
 from launcher.state.watching import TICK_SECONDS, GaveUpError, Watcher
 from sweepscope.archive.store import Archive
+from sweepscope.catalog import names
 from sweepscope.records.provenance import Planned, Provenance
 from sweepscope.review.bands import bands_for
 from sweepscope.support.dates import now
@@ -42,8 +43,10 @@ class Pace(NamedTuple):
 def require_ready(journal: Journal, *, adds: bool) -> None:
     """Refuses what would otherwise be met only once the jobs have ended."""
     run_id, archive = journal.run_id, journal.archive
-    bands_for("", archive.settings().bands, {})
-    archive.hardware()
+    bands = archive.settings().bands
+    for name in ("", *bands):
+        bands_for(names.hardware(name) if name else "", bands, {})
+    archive.catalog()
     archive.refuse_void(run_id)
     if journal.is_under_way:
         raise InputError(f"run {run_id} has already been launched; `sweepscope resume {run_id}` goes on with it")
@@ -130,10 +133,10 @@ def plan_of(launch: Launch) -> Plan:
     """Gives the attempt's plan or, where its work folder is gone, as much as is needed to record how its jobs ended."""
     with suppress(LostWorkError):
         return load_plan(launch.work)
-    names = (
+    job_names = (
         one.name if (one := launch.submissions.get(number)) else "" for number in range(max(launch.submissions) + 1)
     )
-    jobs = [JobPlan(planned=Planned(name, {})) for name in names]
+    jobs = [JobPlan(planned=Planned(name, {})) for name in job_names]
     return Plan(jobs=jobs, directory=str(launch.work), search_path="", inputs=[])
 
 

@@ -24,7 +24,6 @@ from sweepscope.jobs.scripts.following import RowScripts
 from sweepscope.jobs.setup import setup_of_row
 from sweepscope.support.places import ConfigError
 
-
 _SLURM_PROGRAMS = ("salloc", "srun", "sbatch", "srtctl")
 # The container's path, as InferenceX's workflow has it, for a checkout that has no workflow to read.
 _USUAL_VARIABLES = {"RESULT_DIR": "/workspace/results"}

@@ -4,11 +4,11 @@ import json
 import multiprocessing
 import os
 import runpy
-import signal
-import threading
 import shlex
+import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from itertools import count

@@ -98,7 +98,9 @@ def test_a_missing_aiperf_is_found_out_before_the_server_starts(project, run):
     assert project.lines("starts") == []
 
 
-@pytest.mark.parametrize("assignment", ["roles.agg.args.max_batch=[4, 16]", "max-batch=4,16", "roles.*.args.max-batch=4, 16"])
+@pytest.mark.parametrize(
+    "assignment", ["roles.agg.args.max_batch=[4, 16]", "max-batch=4,16", "roles.*.args.max-batch=4, 16"]
+)
 def test_a_list_makes_variants_however_it_is_typed(plan, assignment):
     result = plan(TUNABLE, "--set", assignment, "dtype=1.10", "+args.eager=true")
 
@@ -132,7 +134,9 @@ def test_what_cannot_be_done_is_refused(plan, flags, message):
 
 
 def test_a_value_from_the_command_line_is_checked_and_reaches_srtctl(plan):
-    assert "error[parallel-vs-gpus]" in plan(disaggregated(), "--set", "decode.args.tensor-parallel-size=2", code=1).stderr
+    assert (
+        "error[parallel-vs-gpus]" in plan(disaggregated(), "--set", "decode.args.tensor-parallel-size=2", code=1).stderr
+    )
 
     result = plan(disaggregated(), "--set", "+roles.*.args.mem-fraction-static=0.8")
 

@@ -17,8 +17,13 @@ _COMPLETIONS_BACKENDS = ("openai", "vllm", "dynamo", "sglang-oai", "lmdeploy")
 _RATES = ("total_token_throughput", "total_throughput", "output_throughput")
 
 
+def _request_rate(row: Row) -> float | None:
+    """SGLang writes `trace` where a trace's own times set the pace."""
+    return None if row.get("request_rate") == "trace" else number(row, "request_rate")
+
+
 def load_facts(row: Row, requests: int | None) -> dict[str, Any]:
-    rate, limit = number(row, "request_rate"), count(row, "max_concurrency")
+    rate, limit = _request_rate(row), count(row, "max_concurrency")
     is_burst = rate == math.inf
     return {
         # With neither a rate nor a limit, every request is sent at once.
@@ -85,7 +90,7 @@ def totals_of(row: Row) -> Totals:
         output_throughput=finite(row, "output_throughput"),
         retokenized_output_tokens=as_number(row.get("total_output_tokens_retokenized")),
         peak_in_flight=as_integer(row.get("max_concurrent_requests")) or None,
-        is_burst=number(row, "request_rate") == math.inf and not row.get("max_concurrency"),
+        is_burst=_request_rate(row) == math.inf and not row.get("max_concurrency"),
         error_kinds=_error_kinds(row.get("errors")),
     )
     return _with_lists(stated, row)

@@ -1,18 +1,21 @@
 """The pull-request comment: what decides first, then the link, then the detail folded and cut to fit."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
+from textwrap import indent
 from urllib.parse import quote
 
 from sweepscope.publish.text import markdown, review_markdown
 from sweepscope.publish.text.links import lasting_link, picture_links, review_link
 from sweepscope.publish.text.review_words import Line, headline, largest_change, remedy_lines, summary, why
+from sweepscope.publish.text.variant_words import VariantsBlock, block_markdown, variants_blocks
 from sweepscope.records.runs import Run
 from sweepscope.remote.pull_requests import PullRequest
 from sweepscope.review.audit.run_rules import commits_of, contributing_attempts, same_commit
 from sweepscope.review.review import Review
-from sweepscope.support.terminal import plural, printable
+from sweepscope.support.terminal import plural, printable, some_of
 
 MARKER = "<!-- sweepscope -->"
 # GitHub takes 65,536 characters. Bytes are never fewer, however it counts those.
@@ -20,7 +23,7 @@ MAX_BYTES = 65_000
 _CUT = "*Cut to fit a comment. The link above has the rest.*"
 _MOST_LISTED = 3
 _MOST_REASONS = 6
-_LONGEST_LINE = 600
+_LONGEST_LINE, _LONGEST_CAUSE = 600, 5000
 # A link must stay short, and the page must keep room for its chart.
 _MOST_CARRIED, _MOST_CARRIED_ERRORS, _LONGEST_CARRIED_ERROR = 8, 2, 130
 
@@ -36,14 +39,17 @@ def comment_markdown(
     about = (line for run in review.runs for line in _about(run, pull, len(review.runs) > 1))
     lines = [_shortened(line) for line in (*summary(review), *_errors(review), *about, *remedy_lines(review.audits))]
     alarms = list(takewhile(lambda line: line.tone == "bad", lines))
-    items = [review_markdown.bullets(alarms), *_changes(review), review_markdown.bullets(lines[len(alarms) :])]
+    variants = variants_blocks(review)
+    winners = _first([Line(one.lines[0].tone, f"{one.title}: {one.lines[0].text}") for one in variants], "more curve")
+    rest = review_markdown.bullets([*map(_shortened, winners), *lines[len(alarms) :]])
+    items = [*_causes(review), review_markdown.bullets(alarms), *_changes(review), rest]
     lead = f"### {review_markdown.sentence(headline(review))}\n\n" + "\n".join(filter(None, items))
     top = f"{MARKER}\n{_cut(printable(lead), MAX_BYTES // 4)}\n\n{_links(review, site_url, why_not_served)}"
     if site_url and not why_not_served:
         top += _pictures(review, site_url)
     if earlier:
         top += f"\n\n{_earlier_runs(earlier, site_url)}"
-    return "\n\n".join([top, *_details(review, MAX_BYTES - _size(top))])
+    return "\n\n".join([top, *_details(review, variants, MAX_BYTES - _size(top))])
 
 
 def opening_words(review: Review) -> list[Line]:
@@ -51,6 +57,19 @@ def opening_words(review: Review) -> list[Line]:
     lines = [headline(review), *summary(review)[:_MOST_CARRIED]]
     errors = [_shortened(line, _LONGEST_CARRIED_ERROR) for line in _errors(review)[:_MOST_CARRIED_ERRORS]]
     return [*map(_shortened, lines), *errors]
+
+
+def _causes(review: Review) -> Iterator[str]:
+    """Quotes why jobs failed, the commonest cause first."""
+    jobs: dict[str, list[str]] = defaultdict(list)
+    for job in (job for run in review.runs for job in run.jobs if job.cause and job.state != "CANCELLED"):
+        jobs[str(job.cause)].append(job.name)
+    room = MAX_BYTES // 8  # so that the cut of the lead never falls inside a quotation
+    for cause in sorted(jobs, key=lambda cause: -len(jobs[cause]))[:_MOST_LISTED]:
+        line = Line("bad", f"{some_of(jobs[cause], _MOST_LISTED)} failed:")
+        item = f"{review_markdown.bullets([line])}\n{indent(markdown.quoted(cause[:_LONGEST_CAUSE]), '  ')}"
+        if (room := room - _size(item)) > 0:
+            yield item
 
 
 def _changes(review: Review) -> Iterator[str]:
@@ -151,10 +170,11 @@ def _link(text: str, url: str) -> str:
     return f"[{markdown.escaped(text)}]({quote(url, safe=':/?=&,%#', errors='replace')})"
 
 
-def _details(review: Review, room: int) -> list[str]:
+def _details(review: Review, variants: Sequence[VariantsBlock], room: int) -> list[str]:
     findings = sum(len(audit.findings) for audit in review.audits)
     sections = {
         plural(len(review.curves), "curve"): review_markdown.curves(review),
+        "Variants": _joined(list(map(block_markdown, variants))),
         plural(len(review.evals), "eval"): review_markdown.evals(review),
         plural(findings, "audit finding"): _joined(list(map(review_markdown.findings, review.audits))),
         "Curve by curve": _joined(list(map(review_markdown.curve_detail, review.curves))),

@@ -18,6 +18,12 @@ def escaped(text: str) -> str:
     return _ACTIVE.sub(r"\\\g<0>", _AUTOMATIC.sub("\u200b", one_line).translate(_ENTITIES))
 
 
+def quoted(text: str) -> str:
+    """Quotes lines of a log as they are, behind a fence that nothing in them can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return "\n".join(f"> {line}" for line in (fence, *printable(text).splitlines(), fence))
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[int] = ()) -> str:
     rule = ["---:" if index in numeric else "---" for index in range(len(headings))]
     lines = [list(map(escaped, headings)), rule, *(list(map(escaped, row)) for row in rows)]

@@ -25,6 +25,7 @@ class _Target:
     deployment: Deployment | None
     names: list[str] = field(default_factory=list)
     wanted: Counter[int] = field(default_factory=Counter)
+    rates: Counter[float] = field(default_factory=Counter)
     points: list[Point] = field(default_factory=list)
 
     @property
@@ -55,12 +56,13 @@ def _label_fit(facts: Facts, curve: Curve) -> int | None:
 def _targets(run: Run, expectations: Expectations) -> list[_Target]:
     targets: dict[object, _Target] = {}
     for planned in _plan(run, expectations):
-        if planned.concurrencies:
+        if planned.concurrencies or planned.request_rates:
             target = targets.setdefault(
                 frozenset(planned.facts.items()), _Target(planned.facts, deployment_of(planned.facts))
             )
             target.names.append(planned.name)
             target.wanted.update(set(planned.concurrencies))
+            target.rates.update(planned.request_rates)
     for point in run.points:
         if fitting := [target for target in targets.values() if target.fit(point)]:
             max(fitting, key=lambda target: (target.fit(point), _still_wants(target, point))).points.append(point)
@@ -83,8 +85,11 @@ def _plan(run: Run, expectations: Expectations) -> Sequence[Planned]:
 
 def _concurrencies(run: Run, expectations: Expectations) -> Iterator[Outcome]:
     for target in _targets(run, expectations):
-        found = Counter(point.concurrency or 0 for point in target.points if point.status != "failed")
+        usable = [point for point in target.points if point.status != "failed"]
+        found = Counter(point.concurrency or 0 for point in usable if point.request_rate not in target.rates)
         problems: list[Problem] = []
+        if rates := sorted(target.rates - Counter(point.request_rate or 0 for point in usable)):
+            problems += error(f"{target.name}: missing a usable result at {_listed(rates)} req/s")
         if missing := sorted(target.wanted - found):
             problems += error(f"{target.name}: missing a usable result at concurrency {_listed(missing)}")
         if repeated := sorted(load for load in found - target.wanted if load in target.wanted):
@@ -130,8 +135,8 @@ def _evals_present(run: Run, expectations: Expectations) -> Iterator[Outcome]:
         ]
 
 
-def _listed(loads: Sequence[int]) -> str:
-    return ", ".join(map(str, loads))
+def _listed(loads: Sequence[float]) -> str:
+    return ", ".join(f"{load:.10g}" for load in loads)
 
 
 RULES = (

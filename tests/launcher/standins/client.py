@@ -68,7 +68,10 @@ def misbehave(mode, path, concurrency, isl):
 def measure(concurrency):
     assert b" 200 " in get("/health")
     print(f"measuring concurrency {concurrency}", flush=True)
-    isl, path = int(os.environ["ISL"]), Path(option("--artifact-dir") or results / f"c{concurrency}") / "profile_export_aiperf.json"
+    isl, path = (
+        int(os.environ["ISL"]),
+        Path(option("--artifact-dir") or results / f"c{concurrency}") / "profile_export_aiperf.json",
+    )
     is_due = os.environ.get("CLIENT_AT") == str(concurrency) and not (control / "mended").exists()
     if not is_due or misbehave(os.environ["CLIENT_MODE"], path, concurrency, isl):
         write_json(path, summary(concurrency, isl))

@@ -66,7 +66,9 @@ def apply(recipe_file, base):
     script = shlex.join([sys.executable, __file__, "--job", "-f", str(recipe_file), "-o", str(base)])
     options = [f"--job-name={name}", f"--nodes={nodes}", "--gpus-per-node=8", f"--output={base}/%j/logs/sweep_%j.log"]
     for key in ("account", "partition"):
-        site = recipe.get("slurm", {}).get(key) or profile.get(f"default_{key}") or os.environ.get(f"SLURM_{key.upper()}")
+        site = (
+            recipe.get("slurm", {}).get(key) or profile.get(f"default_{key}") or os.environ.get(f"SLURM_{key.upper()}")
+        )
         options.append(f"--{key}={site or 'default'}")
     job_id = sbatch("--hold", *options, *directives, "--wrap", script).split()[-1]
     folder = base / job_id
