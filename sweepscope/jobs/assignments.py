@@ -19,8 +19,11 @@ from sweepscope.support.terminal import some_of
 
 _Keys = tuple[str, ...]
 
-# A recipe may leave these out, and `+` then makes them.
-_OPEN_SECTIONS = ("args", "env", "environment", "aiperf_args", "slurm", "sbatch_directives", "srun_options")
+# A recipe may leave these out, and `+` then makes them. Each goes with the path of what holds it.
+_OPEN_SECTIONS = {
+    **dict.fromkeys(("environment", "slurm", "sbatch_directives", "srun_options"), ""),
+    **{"args": "roles.*", "env": "roles.*", "aiperf_args": "benchmark"},
+}
 
 
 class Trial(NamedTuple):
@@ -45,14 +48,13 @@ class Assignment:
         """Finds the keys that the path names, with their present values. A path may leave out its start."""
         if (found := _matching(data, self.path)) or not self.may_add:
             return found
-        *parents, key = self.path.split(".")
-        for made in (0, 1) if parents and parents[-1] in _OPEN_SECTIONS else (0,):
-            start = ".".join(parents[: len(parents) - made])
-            sections = _matching(data, start) if start else {(): data}
-            new = (*parents[len(parents) - made :], key)
-            if found := {(*keys, *new): None for keys, section in sections.items() if type(section) is Map}:
-                return found
-        return {}
+        parent, _, key = self.path.rpartition(".")
+        sections, new = _matching(data, parent), [key]
+        above, _, name = parent.rpartition(".")
+        if not sections and name in _OPEN_SECTIONS:
+            above = above or _OPEN_SECTIONS[name]
+            sections, new = _matching(data, above) if above else {(): data}, [name, key]
+        return {(*keys, *new): None for keys, section in sections.items() if type(section) is Map}
 
     def choices(self, is_list: bool) -> tuple[list[str], bool]:
         """Splits the text into its values, and tells whether they were listed. A flat list for a list is one value."""
@@ -124,7 +126,7 @@ def _advice(assignment: Assignment, recipes: Sequence[Recipe]) -> str:
     depth = assignment.path.count(".") + 1
     near = closest(assignment.path, {".".join(keys[-depth:]) for one in recipes for keys, _ in _walk(one.data)})
     hint = f" Did you mean `{near}`?" if near else ""
-    adding = "" if assignment.may_add else " To add a key, put + before its path, as in --set +args.NAME=VALUE"
+    adding = " To add a key, write + and its section before it, as in --set +roles.agg.args.NAME=VALUE"
     return f" in {some_of(list(dict.fromkeys(recipe.origin for recipe in recipes)), 2)}.{hint}{adding}"
 
 

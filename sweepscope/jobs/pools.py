@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sweepscope.config.checkout import Checkout, Workspace
 from sweepscope.config.documents import Kind
-from sweepscope.config.files import is_file, read_source
+from sweepscope.config.files import is_file, is_folder, read_source
 from sweepscope.config.loader import parse
 from sweepscope.config.master import Row
 from sweepscope.config.topology import ceil_div
@@ -55,7 +55,7 @@ class Pools:
             by_row[cell.row].append(cell)
         for row, group in by_row.items():
             checkout = self._checkout(row)
-            if not (self.for_every_row or _lacks_recipe(checkout, row)):
+            if not (self.for_every_row or (_lacks_recipe(checkout, row) and is_folder(checkout.root / "runners"))):
                 yield from jobs_of_cells(self.workspace, group)
                 continue
             pool, obstacle = self._choice(row)
@@ -97,7 +97,8 @@ class Pools:
         if not (allowed := [pool for pool in self.wanted or pools if pool in pools]):
             return "", f"`{label}` has no runner in --pool {' '.join(self.wanted)}, but in {', '.join(pools)}"
         obstacles = {pool: self._obstacle(row, pool, launches.get(pool)) for pool in allowed}
-        return next(((pool, "") for pool in allowed if not obstacles[pool]), ("", obstacles[allowed[0]]))
+        telling = next((pool for pool in allowed if pool in launches), allowed[0])
+        return next(((pool, "") for pool in allowed if not obstacles[pool]), ("", obstacles[telling]))
 
     def _obstacle(self, row: Row, pool: str, launch: Launch | None) -> str:
         if launch is None:

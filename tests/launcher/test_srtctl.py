@@ -110,7 +110,8 @@ def test_the_site_options_and_sbatchs_own_words_survive_srtctl(project, cluster)
     passing = project("run", *files, "--run", "r", SBATCH_ACCOUNT="perf", SBATCH_QOS="high", SRTCTL_MODE="warns")
     lasting = project("run", *files, "--run", "other", code=1, SBATCH_RESERVATION="nightly")
 
-    assert (project.states(), project.states("other"), cluster.jobs_ever()) == (["COMPLETED"], ["REFUSED"], 1)
+    assert (project.states(), project.states("other")) == (["COMPLETED"], ["REFUSED"])
+    assert cluster.states_of("r") == ["COMPLETED"]
     assert {"--account=perf", "--partition=gpu", "--qos=high"} <= set(project.lines("sbatch")[0].split())
     assert passing.stderr.count("warning: submitting split: HF model: acme/Tiny-1B was not found") == 1
     assert "Batch job submission failed: Requested reservation is invalid" in lasting.stderr

@@ -41,7 +41,7 @@ def test_three_values_twice_outlive_the_launcher_and_the_next_loads_join_the_run
 
     labels = [job.name.removeprefix("tiny_SPEED=") for job in project.archive.run("r").jobs]
     assert labels == ["1_r1", "1.5_r1", "1.2_r1", "1.5_r2", "1.2_r2", "1_r2"]
-    assert (len(project.loads()), cluster.jobs_ever()) == (18, 6)
+    assert (len(project.loads()), len(cluster.jobs())) == (18, 6)
     assert "Winner: SPEED=1.5" in ending
     assert "+50.0% to +50.0%" in ending
     (command,) = commands_in(ending)
@@ -119,6 +119,7 @@ def test_lists_multiply_and_a_list_for_a_list_is_one_value(plan):
     [
         (["--set", "max_bacth=1,2"], "Did you mean `max_batch`?"),
         (["--set", "+roles.decode.args.x=1"], "matches nothing"),
+        (["--set", "+eager=true"], "write + and its section"),
         (["--set", "type=x"], "could mean engine.type, benchmark.type"),
         (["--set", "max_batch"], "takes PATH=VALUE"),
         (["--set", "max_batch=1,1"], "use --repeat"),
@@ -138,10 +139,10 @@ def test_a_value_from_the_command_line_is_checked_and_reaches_srtctl(plan):
         "error[parallel-vs-gpus]" in plan(disaggregated(), "--set", "decode.args.tensor-parallel-size=2", code=1).stderr
     )
 
-    result = plan(disaggregated(), "--set", "+roles.*.args.mem-fraction-static=0.8")
+    result = plan(disaggregated(), "--set", "+roles.*.args.mem-fraction-static=0.9")
 
     sent = yaml.safe_load(result.stdout.partition("# recipe.yaml:\n")[2].partition("\n\n")[0])
-    assert [role["args"]["mem-fraction-static"] for role in sent["roles"].values()] == [0.8, 0.8]
+    assert [role["args"]["mem-fraction-static"] for role in sent["roles"].values()] == [0.9, 0.9]
 
 
 def test_a_label_holds_no_secret_and_no_path(plan):

@@ -1,0 +1,112 @@
+"""`variants`: the winner among a run's variants, and the loads to run next."""
+
+import pytest
+
+from tests.rows import fixed_row
+
+
+@pytest.fixture
+def sweep(add, ask):
+    """Imports, for each variant, its speeds at each load, and gives the answer of `variants` by variant."""
+
+    def imported(speeds, *flags, **changes):
+        for name, by_load in speeds.items():
+            rows = [fixed_row(load, one, **changes.get(name, {})) for load, each in by_load.items() for one in each]
+            add("r", rows, "--set", f"variant={name}", "--new-attempt")
+        return {one["variant"]: one for one in ask("variants", "r", *flags)}
+
+    return imported
+
+
+def winners(found):
+    return [name for name, one in found.items() if one["best"]]
+
+
+def everywhere(*speeds):
+    return dict.fromkeys((4, 16, 64), speeds)
+
+
+def test_a_variant_that_is_ahead_beyond_noise_wins(sweep, cli):
+    found = sweep({"a": everywhere(1, 1.01), "b": everywhere(1.2, 1.21), "c": everywhere(1.1, 1.11)})
+
+    assert winners(found) == ["b"]
+    assert [one["change"] for one in found.values()] == pytest.approx([0, 0.199, 0.0995], abs=0.001)
+    low, high = found["b"]["loads"][0]["interval"]
+    assert 0.17 < low < 0.199 < high < 0.23
+    assert "Winner: b, by throughput" in cli("variants", "r").stdout
+    assert "Winner: b" in cli("comment", "r").stdout.partition("<details>")[0]
+    assert "<summary>Variants</summary>" in cli("comment", "r").stdout
+
+
+@pytest.mark.parametrize(("first", "second"), [((1, 1.1), (1.05, 1.15)), ((1,), (1.02,))])
+def test_a_lead_within_the_spread_or_the_band_wins_nothing(sweep, cli, first, second):
+    assert winners(sweep({"a": everywhere(*first), "b": everywhere(*second)})) == []
+    assert "no winner within noise" in cli("variants", "r").stdout
+
+
+def test_a_lead_at_the_highest_load_alone_wins_unless_it_is_paid_for_at_another(sweep):
+    ahead = everywhere(1) | {64: [1.3]}
+    assert winners(sweep({"a": everywhere(1), "b": ahead})) == ["b"]
+
+    found = sweep({"b": ahead | {4: [0.8]}})
+    assert (winners(found), found["b"]["outcome"]) == ([], "depends on the load")
+
+
+def test_with_an_slo_the_winner_serves_most_within_it(sweep, ask):
+    speeds = {"quick": {4: [1.2], 16: [1.2]}, "big": {4: [1], 16: [1], 64: [1]}}
+    sweep(speeds)
+    paces = {(one["variant"], one["concurrency"]): one["metrics"]["median_intvty"] for one in ask("points")}
+
+    assert winners(sweep({}, "--slo", f"median_intvty>={paces['big', 64] - 0.01}")) == ["big"]
+    assert winners(sweep({}, "--slo", f"median_intvty>={paces['big', 16] - 0.01}")) == ["quick"]
+    assert {one["outcome"] for one in sweep({}, "--slo", "median_intvty>=1e6").values()} == {"nothing qualifies"}
+
+
+def test_variants_on_deployments_of_their_own_meet_load_by_load(sweep):
+    found = sweep({"tp8": everywhere(1), "tp4": everywhere(1)}, tp4={"tp": 4})
+
+    assert [load["concurrency"] for load in found["tp4"]["loads"] if load["change"] is not None] == [4, 16, 64]
+
+
+def test_a_run_without_variants_says_so(add, cli, ask):
+    add("r", [fixed_row(4)])
+
+    assert ask("variants", "r") == []
+    assert "has no variants" in cli("variants", "r").stderr
+
+
+@pytest.mark.parametrize(
+    ("loads", "limit", "command"),
+    [
+        ((4, 8, 128), None, "--conc 32 "),
+        ((1, 2), None, None),
+        ((4, 16, 64), 16, "--conc 32 "),
+        ((4, 16, 64), 64, "--conc 128 "),
+        ((4, 16, 17), 16, None),
+    ],
+)
+def test_the_next_load_halves_the_widest_gap_or_the_bracket_of_an_slo(add, cli, ask, loads, limit, command):
+    add("r", [fixed_row(load) for load in loads])
+    paces = {one["concurrency"]: one["metrics"]["median_intvty"] for one in ask("points")}
+
+    text = cli("variants", "r", *(["--slo", f"median_intvty>={paces[limit] - 0.001}"] if limit else [])).stdout
+
+    assert f"sweepscope run RECIPE {command}--run r --add" in text if command else "Next: nothing" in text
+
+
+def test_a_suspect_point_cannot_win_and_is_run_again(sweep, cli):
+    stalled = {"p99_ttft": 70.0, "mean_e2el": 60.0}
+    found = sweep({"sound": {16: [1]}, "stalled": {16: [1.5]}}, stalled=stalled)
+
+    assert (winners(found), found["stalled"]["change"]) == (["sound"], None)
+    assert "concurrency 16 replaces a suspect point (stall)" in cli("variants", "r").stdout
+
+
+def test_a_real_bisect_names_its_best_image(shared, cli, ask):
+    cli("import", shared / "data/results/srt-slurm/rollup-gb200", "--run", "bisect")
+
+    found = ask("variants", "bisect")
+
+    assert len(found) == 4
+    assert all(one["settings"] for one in found)
+    assert [one["best"] for one in sorted(found, key=lambda one: one["change"])] == [False, False, False, True]
