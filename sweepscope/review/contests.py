@@ -17,13 +17,14 @@ from sweepscope.records.pairing import workload_conflicts
 from sweepscope.records.series import Series, soundest
 from sweepscope.records.variants import Variant, variants_of
 from sweepscope.review.bands import Bands
-from sweepscope.review.matching import Pair, by_load, median_change, median_margin
+from sweepscope.review.matching import Pair, by_load, log_ratios, median_margin
+from sweepscope.review.movements import FAR_OUT, movements
 from sweepscope.review.slo import Objective
 
 Outcome = Literal["winner", "within noise", "depends on the load", "not comparable", "nothing qualifies"]
 
-# A band is for the median of a curve. One measurement of one load scatters several times as much.
-_BANDS_FOR_ONE_LOAD = 3
+# Each load is another chance to be lucky, so one alone must lie further out than its interval.
+_MARGINS_FOR_ONE_LOAD = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,7 @@ class Contest:
         duels = [(one, two) for one in self.leaders for two in self.qualified if one is not two]
         if not all(self._are_comparable(*duel) for duel in duels):
             return "not comparable"
-        is_split = not self.objectives and any({1, -1} <= set(self._leads(*duel)) for duel in duels)
+        is_split = not self.objectives and any(len(self._leads(*duel)) > 1 for duel in duels)
         return "depends on the load" if is_split else "within noise"
 
     def sound_pairs(self, before: Entrant, after: Entrant) -> list[Pair]:
@@ -99,23 +100,23 @@ class Contest:
         """Tells whether it serves more beyond noise, overall or at some load, and less at none."""
         if one is other or not self._are_comparable(one, other):
             return False
-        pairs = self.sound_pairs(other, one)
-        noise = max(log1p(self.band), median_margin(pairs, "throughput") or 0)
-        if self.objectives and one.within_slo and other.within_slo:
+        if one.within_slo and other.within_slo:
+            noise = max(log1p(self.band), median_margin(self.sound_pairs(other, one), "throughput") or 0)
             ours, theirs = one.middle(one.within_slo, THROUGHPUT), other.middle(other.within_slo, THROUGHPUT)
             return bool(ours and theirs and log(ours / theirs) > noise)
-        leads = self._leads(one, other)
-        return -1 not in leads and (1 in leads or log1p(median_change(pairs, "throughput") or 0) > noise)
+        return self._leads(one, other) == {True}
 
-    def _leads(self, one: Entrant, other: Entrant) -> list[int]:
-        """Gives 1 for each load at which `one` is clearly ahead, and -1 where it is behind or alone has failed."""
+    def _leads(self, one: Entrant, other: Entrant) -> set[bool]:
+        """Holds True if `one` is ahead somewhere, and False if it is behind somewhere. A failure is behind."""
         pairs = self.sound_pairs(other, one)
-        leads = [1] * _fails_where_it_works(other, one) + [-1] * _fails_where_it_works(one, other)
-        for pair in pairs:
-            ratio, margin = pair.log_ratio("throughput") or 0, pair.margin("throughput")
-            # Each load is another chance to be lucky, so one alone must lie further out than the median has to.
-            noise = max(_BANDS_FOR_ONE_LOAD * log1p(self.band), 1.5 * (margin or 0))
-            leads += [1] if ratio > noise else [-1] if ratio < -noise else []
+        leads = {moved.change > 0 for moved in movements(pairs, "throughput", self.band)}
+        leads |= {
+            loser is other for loser, rival in ((other, one), (one, other)) if _fails_where_it_works(loser, rival)
+        }
+        for pair, ratio in log_ratios(pairs, "throughput").items():
+            band, margin = log1p(self.band), pair.margin("throughput")
+            if abs(ratio) > (FAR_OUT * band if margin is None else max(band, _MARGINS_FOR_ONE_LOAD * margin)):
+                leads.add(ratio > 0)
         return leads
 
     def _are_comparable(self, one: Entrant, other: Entrant) -> bool:

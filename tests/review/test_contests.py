@@ -102,11 +102,12 @@ def test_a_suspect_point_cannot_win_and_is_run_again(sweep, cli):
     assert "concurrency 16 replaces a suspect point (stall)" in cli("variants", "r").stdout
 
 
-def test_a_real_bisect_names_its_best_image(shared, cli, ask):
+def test_a_real_bisect_has_two_images_within_noise_of_each_other(shared, cli, ask):
     cli("import", shared / "data/results/srt-slurm/rollup-gb200", "--run", "bisect")
 
     found = ask("variants", "bisect")
 
     assert len(found) == 4
     assert all(one["settings"] for one in found)
-    assert [one["best"] for one in sorted(found, key=lambda one: one["change"])] == [False, False, False, True]
+    assert [round(one["change"], 2) for one in found] == [0, -0.29, -0.02, -0.64]
+    assert "no winner within noise" in cli("variants", "bisect").stdout

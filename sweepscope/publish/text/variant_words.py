@@ -1,7 +1,8 @@
 """A run's variants in sentences, tables and JSON, the same for the terminal, the comment and the viewer."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
@@ -18,14 +19,13 @@ from sweepscope.review.matching import Pair, interval, median_change
 from sweepscope.review.review import Review
 from sweepscope.support.terminal import aligned, one_line, some_of
 
-_MOST_SETTINGS, _LONGEST_VALUE = 4, 60
+_MOST_VALUES, _LONGEST_VALUE = 24, 80
 
 
 class VariantsBlock(NamedTuple):
     title: str
     lines: Sequence[Line]  # the first names the winner, or says why there is none
-    summary: Table  # a row for each variant
-    by_load: Table  # a row for each load of each
+    tables: Sequence[Table]  # each variant at each load; each overall; what differs, unless the names say it all
 
 
 def variants_blocks(review: Review) -> list[VariantsBlock]:
@@ -36,20 +36,17 @@ def variants_blocks(review: Review) -> list[VariantsBlock]:
 
 
 def block_of(contest: Contest) -> VariantsBlock:
-    return VariantsBlock(
-        contest.curve.title, [_outcome(contest), *_doubts(contest)], _summary(contest), _by_load(contest)
-    )
+    tables = [table for table in (_by_load(contest), _summary(contest), _differences(contest)) if table.rows]
+    return VariantsBlock(contest.curve.title, [_outcome(contest), *_doubts(contest)], tables)
 
 
 def block_text(block: VariantsBlock) -> str:
     lines = "\n".join(one_line(line.text) for line in block.lines)
-    return "\n\n".join(
-        [one_line(f"Variants of {block.title}"), aligned(*block.by_load), aligned(*block.summary), lines]
-    )
+    return "\n\n".join([one_line(f"Variants of {block.title}"), *(aligned(*table) for table in block.tables), lines])
 
 
 def block_markdown(block: VariantsBlock) -> str:
-    tables = (markdown.table(*table) for table in (block.summary, block.by_load))
+    tables = (markdown.table(*table) for table in block.tables)
     return "\n\n".join([f"#### {markdown.escaped(block.title)}", review_markdown.bullets(block.lines), *tables])
 
 
@@ -107,7 +104,9 @@ def _doubts(contest: Contest) -> Iterator[Line]:
     if suspects := [one.name for one in contest.entrants if len(one.sound_points) < len(one.series.representatives)]:
         yield Line("caution", f"Suspect points do not count: {some_of(suspects)}")
     if not any(pair.is_repeated for one in contest.entrants for pair in one.pairs):
-        yield Line("caution", f"Nothing was repeated, so noise is taken to be {contest.band:.1%}; --repeat measures it")
+        yield Line(
+            "caution", "Nothing was repeated, so the noise is assumed and not measured; `run --repeat` measures it"
+        )
     winner = contest.winner
     for other in (one for one in contest.qualified if winner and one is not winner and not contest.objectives):
         slower = winner and median_change(contest.sound_pairs(other, winner), "interactivity")
@@ -116,27 +115,44 @@ def _doubts(contest: Contest) -> Iterator[Line]:
 
 
 def _summary(contest: Contest) -> Table:
-    headings = ["Variant", "What differs", "Throughput", "Interval", "Interactivity"]
     rows = []
     for one in contest.entrants:
-        settings = [f"{name}={_spelt(value)}" for name, value in _settings(one).items()]
         pairs, best = one.sound_pairs, one.within_slo
         changes = [
             change(median_change(pairs, "throughput")),
             _span(interval(pairs, "throughput")),
             change(median_change(pairs, "interactivity")),
         ]
-        served = f"{figure(one.middle(best, THROUGHPUT))} at {best.load_text}" if best else "no load"
-        row = [
-            one.name,
-            some_of(settings, _MOST_SETTINGS),
-            *(["base", "", ""] if one is contest.entrants[0] else changes),
-        ]
+        served = f"{figure(one.middle(best, THROUGHPUT))} at {best.load}" if best else "nothing"
+        row = [one.name, *(["base", "", ""] if one is contest.entrants[0] else changes)]
         rows.append(row + [served] * bool(contest.objectives))
-    if all(row[0] == row[1] for row in rows):
-        headings, rows = [headings[0], *headings[2:]], [[row[0], *row[2:]] for row in rows]
-    first = headings.index("Throughput")
-    return Table(headings + ["Most within SLO"] * bool(contest.objectives), rows, (first, first + 2))
+    headings = ["Over all loads", "Throughput", "Interval", "Interactivity"]
+    return Table(headings + ["Most within the SLO"] * bool(contest.objectives), rows, (1, 3))
+
+
+def _differences(contest: Contest) -> Table:
+    """Lists each value of the settings that the variants' names leave out, with the variants that have it."""
+    values: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for one in contest.entrants:
+        for name, value in _settings(one).items():
+            values[name][_spelt(value)].append(one.name)
+    rows = [
+        [name, value, "; ".join(having)]
+        for name, by_value in values.items()
+        if name != "variant" and not _is_in_the_names(name, by_value)
+        for value, having in by_value.items()
+    ]
+    more = [[f"and {len(rows) - _MOST_VALUES:,} more, in the JSON", "", ""]] if len(rows) > _MOST_VALUES else []
+    return Table(["What differs", "Value", "In"], rows[:_MOST_VALUES] + more)
+
+
+def _is_in_the_names(setting: str, by_value: Mapping[str, Sequence[str]]) -> bool:
+    key = setting.rpartition(".")[2]
+    return all(
+        f"{key}={value}".replace("_", "-") in name.replace("_", "-")
+        for value, names in by_value.items()
+        for name in names
+    )
 
 
 def _by_load(contest: Contest) -> Table:
