@@ -60,8 +60,7 @@ def command(
         for name, sources in progress(groups, "Importing"):
             found = read_results(sources, hints)
             left_out.extend(found.left_out)
-            if name and Journal(archive, name).is_under_way:
-                raise InputError(f"run {name} is being launched; wait until it ends, or choose another --run")
+            _refuse_if_launching(archive, name)
             if not found.is_empty:
                 yield Submission(found, name, Provenance(**provenance), date, new_attempt, official, new_attempt)
 
@@ -83,3 +82,8 @@ def command(
         notice(f"warning: {warning}")
     if len(receipts) == 1 and not official:
         notice(f"Start `sweepscope view` and open {run_link([receipts[0].attempt.run])}")
+
+
+def _refuse_if_launching(archive: Archive, run: str | None) -> None:
+    if run and Journal(archive, run).is_under_way:
+        raise InputError(f"run {run} is being launched; wait until it ends, or choose another --run")
