@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from functools import cache
 
 from sweepscope.config.checkout import Workspace
 from sweepscope.config.documents import Document
@@ -17,10 +18,14 @@ from validators.settings import Settings, settings_for
 
 
 def preflight(
-    recipes: Sequence[Recipe], entries: Collection[Entry] | None = None, workspace: Workspace | None = None
+    recipes: Sequence[Recipe],
+    entries: Collection[Entry] | None = None,
+    workspace: Workspace | None = None,
+    rows: Collection[Row] = (),
 ) -> Report:
     """Checks exactly these recipes, and their rows among `entries`, by default all of their rows.
 
+    `rows` are those without a recipe, which are followed into their scripts.
     Exclusions do not apply, since an experiment costs the same GPU hours as any other job.
     """
     report, workspace = Report(), workspace or Workspace()
@@ -29,18 +34,25 @@ def preflight(
     groups: dict[Settings, dict[Row | None, list[Recipe]]] = defaultdict(lambda: defaultdict(list))
     for recipe in recipes:
         groups[settings_of[recipe.variant.document]][recipe.row].append(recipe)
+    for row in rows:
+        groups[settings_for(row.entry.document.path)].setdefault(row, [])
     for settings, by_row in groups.items():
         inspection = Inspection(all_rules().values(), settings)
         for document in (document for document in variants if settings_of[document] == settings):
             inspection.visit(document, inspection.context())
+        context_of = cache(inspection.context)  # A context keeps the scripts that it has read.
         for row, bound in by_row.items():
-            context = inspection.context(workspace.checkout_of_master(row.entry.document) if row else None)
+            context = context_of(workspace.checkout_of_master(row.entry.document) if row else None)
             for recipe in bound:
                 inspection.visit_recipe(recipe, context, variants[recipe.variant.document])
             if row and context.checkout and (entries is None or row.entry in entries):
                 inspection.visit(row.entry, context, row.entry.key)
                 # A row is judged whole, even where a filter leaves only some of its jobs.
                 inspection.visit_row(row, bind_if_possible(context.checkout, row, row.recipe_reference), context)
+            if row and not bound and context.scripts:
+                for run in context.scripts.follow(row).runs:
+                    inspection.visit_run(run, context)
+                    inspection.visit(run.script, context)
         report.add(inspection.findings)
     report.files = len(variants)
     return report

@@ -8,8 +8,16 @@ _OFFICIAL = {"sglang": r"lmsysorg/sglang(-rocm|-runtime)?", "vllm": r"vllm/vllm-
 _RELEASE_TAG = re.compile(r"v?(\d{1,3}\.\d{1,3}(?:\.\d{1,3})?(?:\.post\d{1,2})?)(?!\d)(.*)")
 _BUILD_OF_A_RELEASE = re.compile(r"(-(cu\d+|rocm\d*|mi\d+x|gb?[23]00|amd64|x86_64|arm64|aarch64|runtime|ubuntu\d+))*")
 _VENDORS = {
+    "none": re.compile(r"^vllm/vllm-(openai-)?cpu|^lmsysorg/sglang:.*xeon"),
+    "google": re.compile(r"^vllm/vllm-tpu"),
     "amd": re.compile(r"rocm|(?<![a-z])mi\d{2,3}x|(?<![a-z])gfx9"),
     "nvidia": re.compile(r"^nvcr\.io/nvidia/|^vllm/vllm-openai:|(?<![a-z])cu(da)?-?1\d|^lmsysorg/sglang:"),
+}
+_GENERATIONS = {
+    "cdna3": re.compile(r"mi30x|mi3(00|25)x|gfx942"),
+    "cdna4": re.compile(r"mi35[05]?x|gfx950"),
+    "hopper": re.compile(r"hopper"),
+    "blackwell": re.compile(r"blackwell"),
 }
 _PLATFORMS = {"amd64": re.compile(r"amd64|x86[_-]64"), "arm64": re.compile(r"arm64|aarch64")}
 
@@ -23,9 +31,8 @@ class Release(NamedTuple):
 
 def release_of(image: str, engine: str) -> Release | None:
     """Tell which release of an engine an image's name proves."""
-    name, tag, _ = _parts(image)
-    tagged = _RELEASE_TAG.fullmatch(tag)
-    if tagged is None or engine not in _OFFICIAL or not re.search(f"(^|/){_OFFICIAL[engine]}$", name):
+    tagged = _RELEASE_TAG.fullmatch(_parts(image)[1])
+    if tagged is None or engine_of(image) != engine:
         return None
     number = tagged[1] if tagged[1].count(".") > 1 else f"{tagged[1]}.0"
     return Release(number, bool(_BUILD_OF_A_RELEASE.fullmatch(tagged[2])))
@@ -37,9 +44,24 @@ def vendor_of(image: str) -> str | None:
     return next((vendor for vendor, mark in _VENDORS.items() if mark.search(f"{name}:{tag}")), None)
 
 
+def engine_of(image: str) -> str | None:
+    """Name the engine whose official image this is."""
+    name = _parts(image)[0]
+    return next((engine for engine, official in _OFFICIAL.items() if re.search(f"(^|/){official}$", name)), None)
+
+
+def generation_of(image: str) -> str | None:
+    """Tell which generation of GPUs an image is built for, where its name shows just one."""
+    return _only_mark(image, _GENERATIONS)
+
+
 def platform_of(image: str) -> str | None:
     """Tell which CPUs an image is built for, where its name shows just one kind."""
-    named = [platform for platform, mark in _PLATFORMS.items() if mark.search(image.lower().rpartition("/")[2])]
+    return _only_mark(image, _PLATFORMS)
+
+
+def _only_mark(image: str, marks: dict[str, re.Pattern[str]]) -> str | None:
+    named = [kind for kind, mark in marks.items() if mark.search(image.lower().rpartition("/")[2])]
     return named[0] if len(named) == 1 else None
 
 

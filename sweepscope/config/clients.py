@@ -48,6 +48,8 @@ OSL_FLAGS = ("--random-output-len", "--random-output", "--output-len", "--osl", 
 CONCURRENCY_FLAGS = ("--max-concurrency", "--concurrency")
 RATIO_FLAG = "--random-range-ratio"
 LENGTH_FLAGS = (*ISL_FLAGS, *OSL_FLAGS, RATIO_FLAG)
+NUMBER_FLAGS = frozenset({*LENGTH_FLAGS, *CONCURRENCY_FLAGS, "--num-prompts", "--port", "--request-rate", "--seed"})
+TEXT_FLAGS = frozenset({"--model", "--backend", "--base-url", "--url", "--dataset-name", "--result-filename"})
 SAVE_FLAGS = ("--save-result", "--result-filename", "--output-file", "--artifact-dir")
 
 

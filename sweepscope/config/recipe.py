@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from sweepscope.catalog.flags import history
 from sweepscope.catalog.hardware import shipped_hardware
 from sweepscope.catalog.images import Release, is_reference, release_of
 from sweepscope.config import topology
@@ -73,8 +72,8 @@ class Worker:
 
     @property
     def entry_points(self) -> list[EntryPoint]:
-        """Lists the programs that may get its arguments. Empty where the catalogue has no flags for its engine."""
-        if self.engine_type not in ENGINES or history(self.engine_type) is None:
+        """Lists the programs that may get its arguments. Empty where they are no flags of a known engine."""
+        if self.engine_type not in ENGINES or not ENGINES[self.engine_type].args_are_flags:
             return []
         own, frontend = EntryPoint(self.engine_type), self.recipe.data.section("frontend").word("type")
         if frontend or not self.recipe.is_fragment:

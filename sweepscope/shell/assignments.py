@@ -38,7 +38,9 @@ def assign(expander: Expander, assignment: Assignment, value: Word, export: bool
     else:
         new = _converted(machine, old.traits, old if assignment.appends else None, value, assignment.span)
     if "n" in old.traits:
-        machine.trace.gaps.append(Problem(assignment.span, "it assigns through a reference"))
+        machine.lose_track(Problem(assignment.span, "it assigns through a reference"))
+        if old.text.isidentifier():
+            machine.put(old.text, NO_IDEA)
     machine.store(name, NO_IDEA if "r" in old.traits else new, export)
 
 
@@ -69,6 +71,9 @@ def _converted(machine: Machine, traits: str, before: Word | None, value: Word, 
 def declare(expander: Expander, keyword: str, arguments: Sequence[Token | Assignment], span: Span) -> Truth:
     """Run `local`, `export` and their kin. All arguments are expanded before the first takes effect."""
     machine, letters = expander.machine, {"export": "x", "readonly": "r"}.get(keyword, "")
+    if keyword == "local" and not machine.frames:
+        machine.trace.errors.append(Problem(span, "`local` sets nothing outside a function"))
+        return False
     targets: list[tuple[str, Assignment | None, Word]] = []
     for argument in arguments:
         if isinstance(argument, Assignment):

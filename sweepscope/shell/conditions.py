@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from sweepscope.shell import arithmetic, patterns
 from sweepscope.shell.expansion import Expander
-from sweepscope.shell.machine import NO_IDEA, Truth, negated
+from sweepscope.shell.machine import NO_IDEA, Truth, UnsetRead, negated
 from sweepscope.shell.script import ANY_WORDS, UNKNOWN
 from sweepscope.shell.syntax import Test
 
@@ -34,6 +34,8 @@ def all_of(truths: Iterable[Truth]) -> Truth:
 def double_bracket(expander: Expander, test: Test, exists: Exists) -> Truth:
     left, sign = expander.word(test.operands[0]).text, test.operator
     if len(test.operands) == 1:
+        if sign == "-v" and left.isidentifier() and not expander.machine.lookup(left).is_set:
+            expander.machine.trace.unset_reads.append(UnsetRead(left, test.operands[0].span, has_fallback=True))
         return _unary(expander, sign, left, exists)
     right = test.operands[1]
     if sign in ("=", "==", "!="):
@@ -45,6 +47,8 @@ def double_bracket(expander: Expander, test: Test, exists: Exists) -> Truth:
     if sign in _COMPARISONS:
         numbers = arithmetic.evaluate(expander.machine, left, test.operands[0].span), expander.number(right)
         return None if None in numbers else bool(_COMPARISONS[sign](*numbers))
+    if sign in ("<", ">") and left.isdecimal() and (other := expander.word(right).text).isdecimal():
+        return left < other if sign == "<" else left > other  # Every locale orders digits alike.
     return None
 
 

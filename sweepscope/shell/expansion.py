@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from sweepscope.shell import arithmetic, arrays, patterns
 from sweepscope.shell.fields import BLANKS, Fragment, Kind, split
-from sweepscope.shell.machine import ARGUMENTS, NO_IDEA, UNSET, Machine, ShellError, UnsetRead
+from sweepscope.shell.machine import ARGUMENTS, NO_IDEA, UNSET, Machine, Problem, ShellError, UnsetRead
 from sweepscope.shell.script import ANY_WORDS, UNKNOWN, Span, Word
 from sweepscope.shell.syntax import Arithmetic, Body, Parameter, Part, Text, Token
 from sweepscope.support.places import Place
@@ -68,7 +68,7 @@ class Expander:
         ):
             return None
         value = self.machine.lookup(part.name)
-        if value.traits or value.items is not None or not value.is_set or (must_be_quoted and not part.is_quoted):
+        if value.traits or value.items is not None or not value.text or (must_be_quoted and not part.is_quoted):
             return None
         return _word(value.text.replace(ANY_WORDS, UNKNOWN), [value], token.span)
 
@@ -123,6 +123,8 @@ class Expander:
         name, span, value = self._value(part)
         if not value.is_set:
             self._note_unset(name, span, part)
+        elif not value.text and value.site is None and value.is_exported:
+            self.machine.trace.unset_reads.append(UnsetRead(name, span, has_fallback=True, is_given_empty=True))
         if part.operator in _FALLBACKS:
             return self._with_fallback(part, name, value) or [(value.text, kind, value)]
         if part.prefix == "#":
@@ -135,9 +137,16 @@ class Expander:
         if part.subscript:
             value = arrays.item_at(value, self.key(value, part.subscript))
         elif value.items is not None:
+            if value.text.startswith("-") and len(value.items) > 1 and not (part.operator or part.prefix):
+                reason = f"`${part.name}` is only the first item of its array, and `${{{part.name}[@]}}` is all"
+                self.machine.trace.errors.append(Problem(part.span, reason))
             value = arrays.item_at(value, 0)
         if part.prefix != "!":
             return part.name, part.span, value
+        if not part.operator.startswith(("@", "*")) and value.is_known and re.search(r"[\s,/]", value.text):
+            raise ShellError(
+                value.site if type(value.site) is Span else part.span, f"`{value.text}` is no variable's name"
+            )
         if part.operator in ("@", "*") or not (value.text.isidentifier() or value.text.isdecimal()):
             return part.name, part.span, NO_IDEA
         return value.text, value.written(value.text) or part.span, self._variable(value.text)

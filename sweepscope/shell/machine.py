@@ -32,6 +32,7 @@ class UnsetRead(NamedTuple):
     has_fallback: bool  # as in `${name:-...}`
     is_fatal: bool = False  # under `set -u`, or as `${name:?}`
     is_certain: bool = True
+    is_given_empty: bool = False  # it came from outside, but with nothing in it
 
 
 class Failure(NamedTuple):
@@ -49,10 +50,11 @@ class Trace:
 
     calls: list[Call] = field(default_factory=list)
     variables: Variables = field(default_factory=dict)
+    functions: list[str] = field(default_factory=list)  # as defined at its end
     defaults: dict[str, Word] = field(default_factory=dict)  # the `text` of each `${UNSET:-text}`
     reads: set[str] = field(default_factory=set)  # the variables that its course may depend on
     unset_reads: list[UnsetRead] = field(default_factory=list)
-    errors: list[Problem] = field(default_factory=list)  # what bash complains of, and goes on
+    errors: list[Problem] = field(default_factory=list)  # what goes wrong without ending the script
     gaps: list[Problem] = field(default_factory=list)  # code that it runs and that could not be read
     endless: Problem | None = None  # where reading was given up
     failure: Failure | None = None

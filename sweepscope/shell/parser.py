@@ -19,7 +19,7 @@ _END = r"(?=[ \t\n|&;()<>]|\\\n|\Z)"
 _BLANKS = re.compile(r"(?:[ \t]++|\\\n)*+(?:#[^\n]*+)?")
 _KEYWORD = re.compile(rf"(?:if|for|select|while|until|case|function|\[\[|\{{){_END}|\(")
 _CLOSER = re.compile(rf"(?:then|elif|else|fi|do|done|esac|in|\}}|\]\]){_END}|\)|;;&?|;&|\Z")
-_PREFIX = re.compile(rf"(?:!|time(?: -p)?){_END}")
+_PREFIX = re.compile(rf"(?:!|time(?: -p)?|coproc(?: \w+(?= [{{(]))?){_END}")
 _REDIRECT = re.compile(r"(\d*|\{\w+\})(<<<|<<-?|&>>?|>>|[<>]&|>\||<>|[<>](?!\())")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(?=(?:\[[^\n=]*\])?\+?=)", re.A)
 _KEYED_ITEM = re.compile(r"()(?=\[[^\n=\]]*\]=)")
@@ -134,6 +134,8 @@ class _Parser(Scanner):
         if prefix := self.take(_PREFIX):
             self.skip_blanks()
             statement = self.pipeline()
+            if prefix[0].startswith("coproc"):
+                return syntax.Background(statement)
             return syntax.Not(statement) if prefix[0] == "!" else statement
         stages = [self.command()]
         while self.take(_PIPE):
@@ -340,6 +342,8 @@ class _Parser(Scanner):
             test = (
                 syntax.Test(binary[0], [left, self.operand(binary[0] == "=~")]) if binary else syntax.Test("-n", [left])
             )
+        if isinstance(test, syntax.Test):
+            self.program.tests.append(test)
         self.skip_lines()
         return test
 

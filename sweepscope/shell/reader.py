@@ -64,7 +64,7 @@ def trace(
         machine.trace.endless = machine.trace.endless or Problem(where, "it takes too many steps to follow")
     except RecursionError:
         machine.trace.endless = Problem(whole, "it is nested too deeply to follow")
-    machine.trace.variables = machine.variables
+    machine.trace.variables, machine.trace.functions = machine.variables, list(machine.functions)
     return machine.trace
 
 

@@ -224,6 +224,6 @@ class Scanner(ABC):
         if not self.accept("}"):
             self.never_closed(begin, "${")
         span = self.span_from(begin)
-        if head is None or (argument.parts and not operator):
+        if head is None or (argument.parts and not operator) or (operator == "*" and head[1] != "!"):
             return Parameter("", span, is_quoted)
         return Parameter(head[2], span, is_quoted, head[1] or "", subscript, operator, argument, replacement)

@@ -54,6 +54,10 @@ class Span(NamedTuple):
     def place(self) -> Place:
         return _place_of(self)
 
+    def holds(self, other: object) -> bool:
+        """Tell whether `other` is a span that begins within this one."""
+        return isinstance(other, Span) and other.script is self.script and self.begin <= other.begin < self.end
+
 
 @lru_cache(maxsize=16_384)  # Each job of a script asks for the same places.
 def _place_of(span: Span) -> Place:
@@ -112,6 +116,11 @@ class Call(NamedTuple):
     @property
     def place(self) -> Place:
         return self.span.place
+
+    @property
+    def outermost(self) -> Span:
+        """Gives the command of the first script that leads here."""
+        return self.callers[0] if self.callers else self.span
 
     @property
     def program(self) -> str:

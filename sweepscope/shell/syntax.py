@@ -174,5 +174,6 @@ class Program:
 
     body: Body = field(default_factory=list)
     commands: list[Command] = field(default_factory=list)  # wherever they stand
+    tests: list[Test] = field(default_factory=list)
     error: ShellSyntaxError | None = None
     is_too_deep: bool = False

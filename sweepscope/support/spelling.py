@@ -1,5 +1,6 @@
 """Suggestions for misspelt names."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -41,6 +42,19 @@ def slip_of(name: str, known: Iterable[str]) -> str | None:
         differing = [pair for pair in zip(words, wanted, strict=False) if pair[0] != pair[1]]
         if len(words) == len(wanted) > 1 and len(differing) == 1 and _is_slip(*differing[0]):
             return candidate
+    return None
+
+
+def abbreviated(name: str, known: Iterable[str]) -> str | None:
+    """Find the known name that differs only in that one of its words is cut short, or written out."""
+    words = _shape(name).split("_")
+    for candidate in known:
+        wanted = _shape(candidate).split("_")
+        differing = [sorted(pair, key=len) for pair in zip(words, wanted, strict=False) if pair[0] != pair[1]]
+        if len(words) == len(wanted) and len(differing) == 1:
+            short, long = differing[0]
+            if len(short) > 3 and long.startswith(short[:3]) and re.match(".*".join(map(re.escape, short)), long):
+                return candidate
     return None
 
 

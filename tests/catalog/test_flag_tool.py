@@ -34,7 +34,7 @@ parser.add_argument("--quick", action=DeprecatedStoreTrueAction, new_flag="--fas
         "--n": Flag("int", same_as="--size"),
         "--mode": Flag(choices=("a", "b", "c")),
         "--fast": Flag("nothing"),
-        "--sizes": Flag("several"),
+        "--sizes": Flag("ints"),
         "--quick": Flag("nothing", instead="--fast"),
         "--old": Flag("optional", is_removed=True, instead="--new"),
     }

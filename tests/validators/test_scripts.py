@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from sweepscope.config.checkout import Workspace
+from validators.gates import preflight
+
 SCRIPT = "benchmarks/single_node/fixed_seq_len/gptoss_fp4_h200.sh"
 LAUNCHER = "runners/launch_h200-lab.sh"
 MASTER = "configs/master.yaml"
@@ -49,7 +52,7 @@ vllm serve "$MODEL" --port "$PORT" \\
     --max-cudagraph-capture-size 128 \\
     "${more[@]}" $EXTRA_FLAGS > server.log 2>&1 &
 run_benchmark_serving --model "$MODEL" --backend vllm --random-input-len "$ISL" --random-output-len "$OSL" \\
-    --random-range-ratio "$RANDOM_RANGE_RATIO" --max-concurrency "$CONC"
+    --port "$PORT" --random-range-ratio "$RANDOM_RANGE_RATIO" --max-concurrency "$CONC"
 """,
     "perf-changelog.yaml": "- config-keys: [gptoss-fp4-h200-vllm]\n  description: [First.]\n  pr-link: https://x.org/pull/1\n",
 }
@@ -111,6 +114,41 @@ def test_the_summary_says_why_a_row_was_not_followed(scripted, cli):
         ("; fi", "", "script-command", 4),
         ("-gt 1 ]", "-gt 1]", "script-command", 4),
         ("serving --model", "serving TP --model", "script-command", 10),
+        ('"$PORT"', "8001", "script-command", 5),
+        ('"$MODEL" --port', "--port", "script-command", 5),
+        ("vllm serve", "vllm server", "script-command", 5),
+        ("--backend vllm", "--backend", "script-command", 10),
+        ('"$CONC"', '"$CONC * 2"', "script-command", 11),
+        ('"$CONC"', '4 --max-concurrency "$CONC"', "script-command", 11),
+        ("-gt 1 ]", "> 1 ]", "script-command", 4),
+        ('" -gt 1 ]', '"!=1 ]', "script-command", 4),
+        ("more=()", "[[ $CONC > 16 ]] && more=()", "script-command", 3),
+        ("more=()", "SEED= 1", "script-command", 3),
+        ("more=()", "$SEED=1", "script-command", 3),
+        ("more=()", "seqs=${CONC*2}", "script-command", 3),
+        ("more=()", "seqs=$(CONC * 2)", "script-command", 3),
+        ("more=()", "name=\u201cx\u201d", "script-command", 3),
+        ("more=()", "local more", "script-command", 3),
+        ("more=()", "more=(--seed 1); more=($more)", "script-command", 3),
+        ("more=()", "export CUDA_VISIBLE_DEVICES=0,1", "script-command", 3),
+        ("more=()", "run_benchmark_servng", "script-command", 3),
+        ("/../../lib.sh", "/../lib.sh", "script-command", 1),
+        ("need MODEL TP", "need MODEL, TP", "script-command", 2),
+        ("need MODEL TP", "need MODEL DURATION", "script-unset-variable", 2),
+        ("need MODEL TP", "[[ -v DRAFT ]] || exit 1", "script-unset-variable", 2),
+        ('"$MAX_MODEL_LEN"', '"$CONTEXT"', "script-unset-variable", 7),
+        ("more=()", "seqs=$((USERS * 2)); more=(--max-num-seqs $seqs)", "script-unset-variable", 3),
+        ("more=()", '[[ $DP_ATTN == true ]] && more=(-dp "$TP")', "script-unset-variable", 3),
+        ('serve "$MODEL"', "serve $WEIGHTS", "script-unset-variable", 5),
+        ("server.log", "$SERVER_LOG", "script-unset-variable", 9),
+        ("$EXTRA_FLAGS", "$graph_flags", "script-unset-variable", 9),
+        ('serve "$MODEL"', 'serve openai/gpt-oss-20b --served-model-name "$MODEL"', "script-vs-row", 5),
+        ('--max-concurrency "$CONC"', "--num-prompts 10", "script-vs-row", 10),
+        ("more=()", "more=(--dtype bf16)", "engine-flag", 3),
+        ("more=()", "more=(--max-num-batched-tokens 8kb)", "engine-flag", 3),
+        ("more=()", "more=(--gpu-memory-utilization 90)", "engine-flag", 3),
+        ("more=()", """more=(-cc '{"cudagraph_mod": "FULL"}')""", "engine-flag", 3),
+        ("more=()", "more=(--max-num-batched-tokens 128 --max-num-seqs 256)", "token-budget", 3),
         ("more=()", "more=(--disable-radix-cache)", "engine-flag", 3),
         ("more=()", "more=(--enforce-eager=true)", "engine-flag", 3),
         ("size 128", "size 64", "graph-coverage", 8),
@@ -133,6 +171,9 @@ def test_a_fault_in_a_rows_script(scripted, old, new, rule, line):
     [
         ("more=()", "more=($(python3 flags.py))"),
         ('-tp "$TP"', '-tp "$(nproc)"'),
+        ("more=()", "f() { local -n out=$1; out=1; }; f Z; set -u; echo $Z; set +u; coproc log { cat; }"),
+        ("more=()", 'IFS= read -r line; CUDA_VISIBLE_DEVICES= python3 x.py; [[ $IMAGE > "v1" ]]; echo = "\u201c"'),
+        ('vllm serve "$MODEL" --port "$PORT"', 'vllm-router --port "$PORT" &\nvllm serve "$MODEL" --port 8001'),
         ("need MODEL TP", "source /etc/site.sh; set -u"),
         ("more=()", 'more=(--brand-new); pip install -U "git+https://example.org/vllm"'),
         ("more=()", "more=(); while true; do sleep 1; done &"),
@@ -162,13 +203,56 @@ def test_a_missing_script_is_an_error(scripted):
     assert (finding["rule"], "gptoss_fp4_h100.sh" in finding["help"]) == ("script-vs-row", True)
 
 
-def test_tensorrt_llms_options_are_read_from_the_file_that_the_script_writes(scripted):
+TRTLLM_SERVER = """\
+cat > x.yml <<E
+cuda_graph_config:
+  enable_padding: true
+  max_batch_size: 128
+enable_attention_dp: $DP_ATTENTION
+E
+echo "max_num_tokens: 2048" >> x.yml
+mpirun -n 1 trtllm-serve "$MODEL" --tp_size=$TP --ep_size $EP_SIZE --extra_llm_api_options=x.yml &
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        ("", "", None),
+        ("2048", "512", ("token-budget", 11)),
+        ("enable_padding", "enable_paddding", ("engine-flag", 7)),
+        ("  enable_padding: true\n  max", "enable_padding: true\nmax", ("engine-flag", 7)),
+        ("  max_batch", "   max_batch", ("script-command", 8)),
+        ("max_num_tokens: 2048", "enable_attention_dp: true", ("duplicate-key", 11)),
+        ("<<E", "<<'E'", ("engine-flag", 9)),
+        (": 128", ": $BATCH", ("script-unset-variable", 8)),
+        ("=x.yml", "=y.yml", ("script-command", 12)),
+        ("--tp_size=$TP", "--tp_size=$TP --max-batch-size 256", ("engine-flag", 12)),
+        ("--tp_size=$TP", "--tp_size=$TP --max_batch_size", ("script-command", 12)),
+    ],
+)
+def test_tensorrt_llms_options_are_read_from_the_file_that_the_script_writes(scripted, old, new, found):
     scripted.edit(MASTER, "framework: vllm", "framework: trt")
-    text = FILES[SCRIPT]
-    server = 'cat > x.yml <<E\nmax_batch_size: 256\nE\necho "max_num_tokens: 512" >> x.yml\n'
-    server += 'mpirun -n 1 trtllm-serve "$MODEL" --tp_size=$TP --ep_size $EP_SIZE --extra_llm_api_options=x.yml &\n'
-    scripted.write(SCRIPT, text[: text.index("vllm serve")] + server + text[text.index("run_bench") :])
-    assert [(one["rule"], one["line"]) for one in scripted.findings()] == [("token-budget", 8)]
+    scripted.edit(MASTER, "vllm/vllm-openai:v0.21.0", "nvcr.io/nvidia/tensorrt-llm/release:1.3.0")
+    before, rest = FILES[SCRIPT].split("vllm serve")
+    scripted.write(SCRIPT, before + TRTLLM_SERVER.replace(old, new) + rest[rest.index("run_bench") :])
+    findings = [(one["rule"], one["line"]) for one in scripted.findings() if one["severity"] != "note"]
+    assert found in findings if found else findings == []
+
+
+@pytest.mark.parametrize(
+    ("runner", "image", "severity"),
+    [
+        ("mi355x", "vllm/vllm-openai-rocm:v0.21.0-mi30x", "error"),
+        ("mi325x", "vllm/vllm-openai-rocm:v0.21.0-mi30x", None),
+        ("h200", "vllm/vllm-openai-cpu:v0.21.0", "error"),
+        ("h200", "lmsysorg/sglang:v0.5.12", "warning"),
+        ("b200", "vllm/vllm-openai:hopper", "warning"),
+    ],
+)
+def test_an_image_must_suit_the_gpus_and_the_engine(tree, runner, image, severity):
+    tree.write(MASTER, FILES[MASTER].replace("h200", runner).replace("vllm/vllm-openai:v0.21.0", image))
+    assert [one["severity"] for one in tree.findings()] == ([severity] if severity else [])
 
 
 @pytest.mark.parametrize(
@@ -198,6 +282,14 @@ def test_a_plain_scripts_image_proves_the_release_and_is_fixed(tree, cli):
     tree.write("serve.sh", text.format("--cuda-graph-max-bs"))
     cli("check", "serve.sh", "--fix")
     assert (tree.root / "serve.sh").read_text() == text.format("--cuda-graph-max-bs-decode")
+
+
+def test_the_check_before_a_run_follows_rows_into_their_scripts(scripted):
+    scripted.edit(SCRIPT, '-tp "$TP"', "-tp 4")
+    workspace = Workspace()
+    first, second = workspace.checkout_around(scripted.root).entries[0].rows
+    assert [one.rule for one in preflight([], workspace=workspace, rows=[first]).findings] == ["script-vs-row"]
+    assert preflight([], workspace=workspace, rows=[second]).findings == []
 
 
 def test_no_script_is_run(scripted):

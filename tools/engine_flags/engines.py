@@ -33,6 +33,11 @@ _ON_WHERE_POSSIBLE = (
     "async_scheduling",
     "enable_flashinfer_autotune",
 )
+# The flags whose choices are the keys of a registry, with its file and name.
+_SGLANG_PARSERS = {
+    "--reasoning-parser": ("sglang/srt/*reasoning_parser.py", "DetectorMap"),
+    "--tool-call-parser": ("sglang/srt/function_call/function_call_parser.py", "ToolCallParserEnum"),
+}
 
 
 def sglang(source: Source) -> Flags:
@@ -45,6 +50,12 @@ def sglang(source: Source) -> Flags:
             case ast.Subscript(ast.Name("A" | "Annotated"), ast.Tuple([kind, *marks])):
                 flags |= _sglang_field(source, name, kind, marks, default)
     flags |= added_options(source, modules)
+    for name, (path, registry) in _SGLANG_PARSERS.items():
+        tables = (
+            table for module in source.modules(path) for field, _, table in fields_of(module) if field == registry
+        )
+        if parsers := entries_of(next(tables, None)):
+            flags[name] = replace(flags[name], choices=tuple(sorted({*parsers, "auto"})))
     for name, advice in (source.literal(ast.Name("REMOVED_FLAGS")) or {}).items():
         flags[name] = Flag("optional", is_removed=True, instead=advice.removeprefix("use "))
     for field, advice in (source.literal(ast.Name("REMOVED_CHOICES")) or {}).items():
@@ -71,6 +82,8 @@ def _sglang_field(source: Source, name: str, kind: ast.expr, marks: list[ast.exp
             "float": {"type": ast.Name("float")},
         }
         implied |= by_type.get(only, {})
+    if only == "list" and "type" not in implied and ast.unparse(types[0]).endswith("[int]"):
+        implied["type"] = ast.Name("int")
     if only == "literal":
         implied["choices"] = types[0]
     names = [source.literal(keywords.get("cli_name")) or dashed(name), *(source.literal(keywords.get("aliases")) or [])]
@@ -80,6 +93,7 @@ def _sglang_field(source: Source, name: str, kind: ast.expr, marks: list[ast.exp
 def vllm(source: Source) -> Flags:
     """Read `add_argument` calls, which take their details from the fields of the config classes."""
     configs = source.modules("vllm/config/*.py")
+    refuses_keys = "extra='forbid'" in "".join(map(ast.unparse, source.modules("vllm/config/utils.py")))
     (engine,) = source.modules("vllm/engine/arg_utils.py")
     servers = source.modules(
         *(f"vllm/entrypoints/{folder}/cli_args.py" for folder in ("openai", "launchers", "common"))
@@ -92,7 +106,18 @@ def vllm(source: Source) -> Flags:
                 flag = _as_adjusted(_vllm_field(source, name, annotation, default), name, module)
                 of_server |= spellings([dashed(name)], flag, flag.takes == "nothing")
     marked = {name: replace(flag, only_in_server=True) for name, flag in of_server.items()}
-    return marked | _vllm_engine_flags(source, engine, classes)
+    flags = marked | _vllm_engine_flags(source, engine, classes)
+    return _with_keys(flags, classes) if refuses_keys else flags
+
+
+def _with_keys(flags: Flags, classes: dict[str, ast.ClassDef]) -> Flags:
+    """Give each flag that holds a config class, as `--kernel-config` holds `KernelConfig`, the fields of that class."""
+    by_name = {name.lower(): owner for name, owner in classes.items() if not owner.bases}
+    for name, flag in flags.items():
+        owner = by_name.get((flag.same_as or name).replace("-", ""))
+        if owner and flag.takes == "json" and "model_validator(mode='before')" not in ast.unparse(owner):
+            flags[name] = replace(flag, keys=tuple(sorted(field for field, _, _ in fields_of(owner))))
+    return flags
 
 
 def _vllm_engine_flags(source: Source, engine: ast.Module, classes: dict[str, ast.ClassDef]) -> Flags:
@@ -123,14 +148,14 @@ def _vllm_field(source: Source, name: str, annotation: ast.expr, default: ast.ex
         value = keywords_of(default).get("default") if isinstance(default, ast.Call) else default
         is_on = source.literal(value) is True or (source.literal(value) is None and name in _ON_WHERE_POSSIBLE)
         return Flag("optional") if "str" in kinds else Flag("nothing", is_on=is_on)
-    if kinds == {"literal"}:
-        listed = [source.choices(one) for one in types]
+    if "literal" in kinds and kinds <= {"literal", "torch.dtype"}:
+        listed = [source.choices(one) for one in types if type_name(one) == "literal"]
         return Flag(choices=tuple(sorted({choice for one in listed for choice in one})) if all(listed) else ())
     takes: Takes = "text"
     if kinds & {"list", "tuple", "set"}:
         takes = "several"
-    elif kinds == {"int"} and not _SIZE_WITH_SUFFIX.search(name):
-        takes = "int"
+    elif kinds == {"int"}:
+        takes = "size" if _SIZE_WITH_SUFFIX.search(name) else "int"
     elif kinds == {"float"}:
         takes = "float"
     elif kinds == {"dict"} or (len(kinds) == 1 and min(kinds).endswith("config")):

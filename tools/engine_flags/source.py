@@ -91,7 +91,8 @@ class Source:
 
 def _takes(action: str, kind: str, keywords: Keywords, count: Any) -> Takes:
     if "nargs" in keywords:
-        return "nothing" if count == 0 else "optional" if count == "?" else "text" if count is None else "several"
+        several: Takes = "ints" if kind == "int" else "several"
+        return "nothing" if count == 0 else "optional" if count == "?" else "text" if count is None else several
     return "nothing" if _BARE_ACTIONS.search(action) else _TYPES.get(kind, "text")
 
 

@@ -54,9 +54,9 @@ def _companions() -> list[Companion]:
 @RULE.on(Worker)
 def check(worker: Worker, context: Context) -> Iterator[Fault]:
     for pair in (pair for pair in _companions() if pair.engine == worker.engine_type):
-        causes = [_setting(worker, name, pattern) for name, pattern in pair.when.items()]
-        cause = causes[0]
-        if cause is None or None in causes or _workers(worker) < pair.fewest_workers:
+        causes = (_setting(worker, name, pattern) for name, pattern in pair.when.items())
+        cause = next(causes)
+        if cause is None or not all(causes) or _workers(worker) < pair.fewest_workers:
             continue
         engine = worker.engine
         is_mended = engine.is_from(pair.mended_in) if engine and pair.mended_in else False
@@ -83,6 +83,8 @@ def _setting(worker: Worker, name: str, pattern: str = "") -> Located[Any] | Non
         found = worker.recipe.workload.env.at(name.removeprefix("client $"))
     elif name.startswith("$"):
         found = worker.env.at(name[1:])
+    elif worker.engine and (meaning := worker.engine.meaning_of(name)):
+        found = worker.engine.options.get(meaning)
     else:
         found = worker.args.at(name) or worker.args.at(name.replace("-", "_"))
     if found is None or found.value is False or found.value == "":

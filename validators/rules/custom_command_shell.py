@@ -30,11 +30,7 @@ RULE = Rule(
     ),
 )
 
-_EFFECTS = {
-    "syntax": "bash rejects it once the servers are up, and the allocation is lost.",
-    "lone flag": "The client runs with its defaults, and then the shell fails with `command not found`.",
-    "escaped blank": "The client gets arguments that begin with a space, and rejects them once the servers are up.",
-}
+_EFFECT = "The command fails or runs with other arguments, once the servers are up."
 _SYNTAX_FIX = "Close each quote, bracket and block. A folded scalar (`>`) joins lines, so there `done` needs a `;`."
 _FIX = "Write the command as a literal block (`command: |`), and end each continued line with a backslash."
 
@@ -61,4 +57,7 @@ def _first_fault(scripts: Iterable[Script], command: Place) -> Iterator[Fault]:
 
 def _faults(script: Script) -> Iterator[Fault]:
     for slip in slips_in(script):
-        yield Fault(slip.span.place, slip.message, _EFFECTS[slip.kind], _FIX if slip.kind != "syntax" else _SYNTAX_FIX)
+        fix = {"syntax": _SYNTAX_FIX, "cut line": _FIX}.get(slip.kind, slip.fix)
+        yield Fault(
+            slip.span.place, slip.message, _EFFECT, fix, severity=Severity.WARNING if slip.kind == "likely" else None
+        )

@@ -1,8 +1,10 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from sweepscope.config.checkout import Checkout
 from sweepscope.config.documents import Document, Kind
 from sweepscope.config.master import Entry
+from sweepscope.jobs.scripts.runs import ScriptRun
+from sweepscope.support.places import Place
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule
@@ -30,15 +32,26 @@ RULE = Rule(
 def check_mappings(document: Document, context: Context) -> Iterator[Fault]:
     if document.kind is Kind.CHANGELOG or document.is_archived:  # There it is a sign of merged entries.
         return
+    yield from _repeated(document, lambda place: place)
+
+
+@RULE.on(ScriptRun)
+def check_written_options(run: ScriptRun, context: Context) -> Iterator[Fault]:
+    for file in (recipe.options_file for recipe in run.recipes):
+        if file and file.document:
+            yield from _repeated(file.document, file.place_in_script)
+
+
+def _repeated(document: Document, written_at: Callable[[Place], Place]) -> Iterator[Fault]:
     for key, first, second, same_value in document.duplicates:
         yield Fault(
-            second,
+            written_at(second),
             f"`{key}` is set twice" + (", to the same value" if same_value else " with different values"),
             "An edit to the first will have no effect."
             if same_value
             else "The last one wins; the first is silently lost.",
             "Remove one of them." if same_value else "Keep one, merge the two, or rename one.",
-            [(first, "first set here")],
+            [(written_at(first), "first set here")],
             severity=Severity.WARNING if same_value else None,
             topic=key,
         )

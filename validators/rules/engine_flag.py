@@ -2,14 +2,17 @@ from collections.abc import Iterator
 
 from sweepscope.catalog.flags import Flag
 from sweepscope.config.engines import ENGINES
-from sweepscope.config.engines.command_line import Argument, EntryPoint, Refusal, value_refusal
+from sweepscope.config.engines.command_line import Argument, EntryPoint, Refusal, unknown_keys, value_refusal
+from sweepscope.config.engines.trtllm import TensorRtLlm
 from sweepscope.config.recipe import Worker
+from sweepscope.jobs.scripts.recipes import ScriptWorker
 from sweepscope.support.spelling import closest, slip_of
 from validators.context import Context
 from validators.finding import Fault, Severity, also
 from validators.flags import REFUSED_AT_START, Rejection, owners_of, rejections
 from validators.repairs import with_flags, with_name, with_value
 from validators.rule import Example, Rule
+from validators.trtllm_options import wrong_options
 
 RULE = Rule(
     name="engine-flag",
@@ -20,7 +23,8 @@ RULE = Rule(
     release's source. Abbreviations count as the engine counts them, and a Dynamo worker lacks the flags of vLLM's API
     server. Where the image proves no release, only what no release takes is reported: as a warning if it is
     near a known flag or belongs to another program, and else as a note. srtctl passes nothing for `false`, so a switch
-    that is on by default stays on; that is a warning.
+    that is on by default stays on; that is a warning. TensorRT-LLM's flags and options are known for no one release,
+    so they get warnings and notes.
     """,
     example=Example(
         "sglang/overrides.yaml",
@@ -54,6 +58,25 @@ def check(worker: Worker, context: Context) -> Iterator[Fault]:
         else:
             fault.severity = None
         yield fault
+
+
+@RULE.on(Worker)
+def check_options(worker: Worker, context: Context) -> Iterator[Fault]:
+    if worker.engine_type != "trtllm":
+        return
+    in_script = isinstance(worker, ScriptWorker)
+    told_by_schema = {} if in_script else TensorRtLlm.refused
+    for fault in wrong_options(worker.args, () if in_script else ("$", "@", "__", "{")):
+        if fault.topic not in told_by_schema and not context.is_own_key(fault.topic):
+            yield fault
+
+
+@RULE.on(Worker)
+def check_share(worker: Worker, context: Context) -> Iterator[Fault]:
+    share = worker.engine.memory_share() if worker.engine else None
+    if share and not 0 < share.value <= 1:
+        message = f"`{share.key}` is a share of at most 1, and gets {share.value:g}"
+        yield Fault(share.place, message, "The server cannot start.", "Write it as a fraction, such as 0.9.")
 
 
 @RULE.on(Worker)
@@ -112,15 +135,15 @@ def _of_name(rejection: Rejection) -> Fault:
         fault.fix = "Remove it, or give Dynamo's own flag for the purpose."
     elif releases := entry.history.releases_with(name):
         fault.fix = f"It came with {releases[0]}. Use a later image, or remove it."
-    elif (dashed := name.replace("_", "-")) in flags:
-        fault.fix, fault.repair = f"Write `{dashed}`.", with_name(argument, dashed)
+    elif respelt := [one for one in (name.replace("_", "-"), "--" + name[2:].replace("-", "_")) if one in flags]:
+        fault.fix, fault.repair = f"Write `{respelt[0]}`.", with_name(argument, respelt[0])
     elif owners := owners_of(name, entry):
         own = ENGINES[entry.engine].counterpart(name[2:])
         fault.fix = f"It is a flag of {' and '.join(owners)}." + (
             f" Write `{argument.spelt(f'--{own}')}`." if own else ""
         )
         fault.severity = Severity.NOTE if ENGINES[entry.engine].adopts_flags else None
-    elif begun:
+    elif len(begun) > 1 and entry.engine != "trtllm":
         fault.fix = f"As an abbreviation it fits several flags, such as `{argument.spelt(begun[0])}`."
     elif near := closest(name, flags, cutoff=0.9) or slip_of(name, flags):
         fault.fix = f"Did you mean `{argument.spelt(near)}`?"
@@ -141,6 +164,12 @@ def _of_value(rejection: Rejection, flag: Flag) -> Fault:
         fault.fix = f"Use {instead}." if instead else f"Did you mean `{near}`?" if near else listed
         fault.repair = with_value(argument, value, instead) if instead in flag.choices else None
         fault.severity = None if near else Severity.NOTE
+    elif rejection.refusal is Refusal.UNKNOWN_KEY:
+        key = unknown_keys(flag, value)[0]
+        near = closest(key, flag.keys, cutoff=0.8)
+        fault.message = f"{rejection.subject} has no key `{key}` in `{argument.key}`"
+        fault.fix = f"Did you mean `{near}`?" if near else "Remove it, or use a release that has it."
+        fault.severity = None if near else Severity.NOTE
     elif rejection.refusal is Refusal.UNWANTED_VALUE and flag.takes == "nothing":
         fault.message = f"`{argument.key}` is a switch, but it is passed the value `{values[0]}`"
         fault.fix = "Give the flag alone, or leave it out. In a recipe that is a bare `true`; a sweep makes text of it."
@@ -151,6 +180,6 @@ def _of_value(rejection: Rejection, flag: Flag) -> Fault:
         )
     else:
         problem, fault.fix = _SHAPES[rejection.refusal]
-        kind = "a whole number" if flag.takes == "int" else "a number"
+        kind = "a number" if flag.takes == "float" else "a whole number"
         fault.message = f"`{argument.key}` {problem.format(kind=kind, value=value[:80])}"
     return fault

@@ -1,21 +1,24 @@
 import re
 from collections.abc import Iterator
 
-from sweepscope.config.clients import client_in
 from sweepscope.config.engines.command_line import Argument
+from sweepscope.config.files import YAML_SUFFIXES
 from sweepscope.config.history import commits_lf
 from sweepscope.config.master import Row
 from sweepscope.config.recipe import Worker
 from sweepscope.jobs.scripts.recipes import ScriptWorker
 from sweepscope.jobs.scripts.runs import ScriptRun
 from sweepscope.shell.machine import Problem
-from sweepscope.shell.script import UNKNOWN, Call, Script
+from sweepscope.shell.script import UNKNOWN, Script
 from sweepscope.shell.slips import slips_in
+from sweepscope.support.terminal import plural
 from validators.context import Context
 from validators.finding import Fault, Related, Severity
 from validators.flags import REFUSED_AT_START, rejections
 from validators.rule import Example, Rule
-from validators.scripts import last_words, unset_value_of
+from validators.scripts.clients import client_faults
+from validators.scripts.commands import unknown_commands
+from validators.scripts.failures import JOB_IS_LOST, stands_for_model, unset_value_of
 
 RULE = Rule(
     name="script-command",
@@ -23,9 +26,10 @@ RULE = Rule(
     summary="A script does not parse, or its server's command comes out wrong.",
     details="""
     The script is read as bash will read it, with each job's variables. It finds syntax errors, a continued line that
-    is cut off, a test that bash complains of, a flag without its value or with two different ones, a word that belongs
-    to no flag, JSON that lost its quotes, and a server that is not put in the background. A script that loops, sources
-    itself or nests without end gets a note.
+    is cut off, and tests, assignments, function names and sourced paths that bash reads otherwise than was meant. In
+    the server's and the client's command it finds a flag without its value or with two different ones, a word that
+    belongs to no flag, and JSON that lost its quotes. The server must have a model, see its GPUs, run in the background
+    and listen where the client calls. A script that loops, sources itself or nests without end gets a note.
     """,
     example=Example(
         "benchmarks/single_node/agentic/minimaxm3_fp8_b200.sh",
@@ -34,30 +38,27 @@ RULE = Rule(
     ),
 )
 
-_LOST = "The job fails or runs with other settings, after the nodes have been allocated."
-_FIXES = {
-    "syntax": "Close each quote, bracket and block; `bash -n` shows the same.",
-    "lone flag": "End each continued line with a backslash, and put no comment or empty line among them.",
-    "escaped blank": "Remove what follows the backslash.",
-}
-_NOT_COMMANDS = (
-    (re.compile(r"--?[A-Za-z]"), "End the line before it with a backslash."),
-    (re.compile(r"\[\[?[^\[ ]"), "Put a space after the bracket."),
-    (re.compile(r"[A-Z][A-Z0-9_]* \+?=( |$)|[\w.]*= "), "Write an assignment as `NAME=value`, with no spaces or `$`."),
-)
+_VISIBLE_GPUS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+_SPANS_NODES = ("--nnodes", "--data-parallel-size-local", "--data-parallel-rank", "--distributed-executor-backend")
 
 
 @RULE.on(Script)
 def check_text(script: Script, context: Context) -> Iterator[Fault]:
     for slip in slips_in(script):
-        yield Fault(slip.span.place, slip.message, _LOST, _FIXES[slip.kind])
+        yield Fault(
+            slip.span.place,
+            slip.message,
+            JOB_IS_LOST,
+            slip.fix,
+            severity=Severity.WARNING if slip.kind == "likely" else None,
+        )
     if script.start.source.path.read_bytes().partition(b"\n")[0].endswith(b"\r") and not commits_lf(
         script.start.source.path
     ):
         yield Fault(
             script.start,
             "the lines end in CRLF, and bash takes the CR for part of each last word",
-            _LOST,
+            JOB_IS_LOST,
             "Save it with LF.",
         )
 
@@ -80,38 +81,29 @@ def check_run(run: ScriptRun, context: Context) -> Iterator[Fault]:
     if trace.endless:
         yield _given_up(trace.endless)
     if failure and failure.error and not any(read.is_fatal for read in failure.reads):
-        yield Fault(failure.span.place, failure.error, _LOST, "Correct the expression.")
+        yield Fault(failure.span.place, failure.error, JOB_IS_LOST, "Correct the expression.")
     for error in trace.errors:
-        effect = "bash complains, takes the test for false and goes on."
-        yield Fault(error.span.place, error.reason, effect, "Correct the test.", severity=Severity.WARNING)
-    for call in trace.calls:
-        if not call.texts[0][:1].islower() and not call.is_function and call.texts[0] != "[":
-            yield from _not_a_command(call)
-    yield from _lost_client(run)
+        effect = "bash goes on, with other values than were meant."
+        yield Fault(error.span.place, error.reason, effect, "Correct this line.", severity=Severity.WARNING)
+    yield from unknown_commands(run)
+    yield from client_faults(run)
 
 
-def _not_a_command(call: Call) -> Iterator[Fault]:
-    for shape, fix in _NOT_COMMANDS:
-        # A flag that is written out there has its finding from the text.
-        if shape.match(f"{call.line} ") and not call.span.text.startswith("-"):
-            yield Fault(call.place, f"bash looks for a command named `{call.texts[0][:60]}`", _LOST, fix)
-
-
-def _lost_client(run: ScriptRun) -> Iterator[Fault]:
-    """Find a server that blocks the script, or a client's wrapper that gives up before the client."""
+@RULE.on(ScriptRun)
+def check_options_file(run: ScriptRun, context: Context) -> Iterator[Fault]:
     for recipe in run.recipes:
-        call = recipe.server.call
-        is_detached = call.is_background or (call.is_docker and call.flag("-d", "--detach", "-itd", "-dit"))
-        if recipe.workload.loads and not is_detached:
-            effect = "The client never starts, and the job waits until its time limit."
-            yield Fault(call.place, "the server is not put in the background", effect, "End the command with `&`.")
-    if run.servers and run.trace.is_complete and not any(recipe.client_calls for recipe in run.recipes):
-        wrappers = (call for call in run.trace.calls if call.is_function and call.is_certain and client_in(call.line))
-        for call in wrappers:
-            said = last_words([inner for inner in run.trace.calls if call.span in inner.callers])
-            if said:
-                message = f"`{call.texts[0]}` returns before it starts the client: {said}"
-                yield Fault(call.place, message, _LOST, "Correct its arguments.")
+        file = recipe.options_file
+        if file and file.document and (error := file.document.error):
+            message = f"the options that are written for the server are not valid YAML: {error.problem}"
+            yield Fault(file.place_in_script(error.place), message, JOB_IS_LOST, "Correct the indentation.")
+        elif file and not file.spans and UNKNOWN not in file.name.value:
+            written = (call.writes_to for call in recipe.calls_before_server if call.stdin)
+            lines = " ".join(call.line for call in run.trace.calls)
+            for other in (
+                name for name in written if name.endswith(YAML_SUFFIXES) and name.split("/")[-1] not in lines
+            ):
+                message = f"the server reads `{file.name.value}`, but the script writes `{other}`"
+                yield Fault(file.name.place, message, JOB_IS_LOST, "Use one name.", severity=Severity.WARNING)
 
 
 @RULE.on(ScriptWorker)
@@ -127,7 +119,21 @@ def check_server(worker: ScriptWorker, context: Context) -> Iterator[Fault]:
     for word in server.strays:
         message = f"the word `{word.text[:60]}` belongs to no flag"
         yield Fault(word.place or worker.place, message, REFUSED_AT_START, "Remove it.", [_here(worker)])
+    if server.lacks_model and not any(map(stands_for_model, worker.recipe.unset_reads)):
+        yield Fault(worker.place, "the server is given no model", JOB_IS_LOST, "Name the model.")
     yield from _given_twice(worker)
+
+
+@RULE.on(ScriptWorker)
+def check_visible_gpus(worker: ScriptWorker, context: Context) -> Iterator[Fault]:
+    engine, call = worker.engine, worker.recipe.server.call
+    if engine is None or call.values(*_SPANS_NODES):
+        return
+    for listed in filter(None, map(worker.env.text, _VISIBLE_GPUS)):
+        count = listed.value.count(",") + 1
+        if re.fullmatch(r"\d+(,\d+)*", listed.value) and count < engine.gpus_used():
+            message = f"`{listed.key}` shows the server {plural(count, 'GPU')}, and it needs {engine.gpus_used()}"
+            yield Fault(listed.place, message, JOB_IS_LOST, "List them all, or leave it unset.", [_here(worker)])
 
 
 def _here(worker: Worker) -> Related:

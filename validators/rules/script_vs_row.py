@@ -1,8 +1,10 @@
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sweepscope.catalog import names
+from sweepscope.config.clients import CONCURRENCY_FLAGS
+from sweepscope.config.engines import engine_of_framework
 from sweepscope.config.engines.base import Engine
 from sweepscope.config.files import is_folder, names_in
 from sweepscope.config.master import Row
@@ -14,16 +16,17 @@ from sweepscope.support.terminal import plural
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule
-from validators.scripts import demanded, last_words
+from validators.scripts.failures import demanded, last_words
 
 RULE = Rule(
     name="script-vs-row",
     severity=Severity.ERROR,
     summary="A row's script is missing, refuses the row, or runs something else than the row says.",
     details="""
-    Each job of a single-node row is followed through its launcher into its script. The server must be the row's engine,
-    on its GPUs, with its `ep`, `dp-attn` and `spec-decoding`; the client must send its lengths at its concurrency. The
-    conventions of [`master-topology`](#master-topology) pass. A script with several servers is not compared.
+    Each job of a single-node row is followed through its launcher into its script. The server must be the row's engine
+    and model, on its GPUs, with its `ep`, `dp-attn` and `spec-decoding`; the client must send its lengths at its
+    concurrency. The conventions of [`master-topology`](#master-topology) pass. A script with several servers is not
+    compared.
     """,
     example=Example(
         "benchmarks/single_node/agentic/minimaxm3_fp8_b200.sh",
@@ -34,7 +37,8 @@ RULE = Rule(
 
 _MISLABELLED = "The result is published under labels that did not run."
 _FAILS = "Every such job fails, after the nodes have been allocated."
-_ENGINES = {"sglang": "sglang", "vllm": "vllm", "trt": "trtllm", "atom": "atom"}
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_LOCAL_FOLDERS = ("model", "models", "data", "weights", "checkpoints")
 
 # What the row says, what in the script contradicts it, and how.
 _Contradiction = tuple[Located[Any], Located[Any] | None, str]
@@ -80,7 +84,7 @@ def check_labels(run: ScriptRun, context: Context) -> Iterator[Fault]:
     if run.row is None or len(run.servers) != 1:
         return
     row, recipe = run.row, run.recipes[0]
-    for compare in (_engine, _client, _gpus, _experts, _attention, _speculation):
+    for compare in (_engine, _model, _client, _gpus, _experts, _attention, _speculation):
         try:
             contradictions = list(compare(row, recipe))
         except Unknowable:
@@ -108,8 +112,16 @@ def _whole_engine(recipe: ScriptRecipe) -> Engine:
 
 def _engine(row: Row, recipe: ScriptRecipe) -> Iterator[_Contradiction]:
     framework = row.entry.data.text("framework")
-    if framework and _ENGINES.get(names.framework(framework.value), recipe.engine_type) != recipe.engine_type:
+    if framework and engine_of_framework(framework.value) not in ("", recipe.engine_type):
         yield framework, None, f"the script starts {recipe.engine_type}"
+
+
+def _model(row: Row, recipe: ScriptRecipe) -> Iterator[_Contradiction]:
+    said, served = row.entry.data.text("model"), recipe.data.section("model").text("path")
+    if said and served and all(_HUB_ID.fullmatch(one.value) for one in (said, served)):
+        wanted, actual = (one.value.partition("/")[2].lower() for one in (said, served))
+        if wanted != actual and served.value.partition("/")[0] not in _LOCAL_FOLDERS:
+            yield said, served, f"the server loads {served.value}"
 
 
 def _client(row: Row, recipe: ScriptRecipe) -> Iterator[_Contradiction]:
@@ -118,6 +130,11 @@ def _client(row: Row, recipe: ScriptRecipe) -> Iterator[_Contradiction]:
             if sent and (said := row.item.integer(key)) and said.value != sent.value:
                 yield said, sent, f"the client is given {sent.value}"
     running, wanted = recipe.workload.concurrencies, recipe.load
+    for call in recipe.client_calls if wanted and recipe.workload.loads else ():
+        is_unlimited = not (call.values(*CONCURRENCY_FLAGS) or call.may_hide_flags() or call.values("--request-rate"))
+        if wanted and is_unlimited and len(recipe.client_calls) == 1 and call.values("--num-prompts"):
+            said = Located(wanted.value[0], wanted.place, "conc")
+            yield said, Located(None, call.outermost.place), "the client is given no concurrency"
     if running and wanted and wanted.value[0] not in running.value:
         yield Located(wanted.value[0], wanted.place, "conc"), running, f"the client runs {running.value[0]}"
 

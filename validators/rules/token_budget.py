@@ -9,10 +9,10 @@ from validators.rule import Example, Rule
 RULE = Rule(
     name="token-budget",
     severity=Severity.ERROR,
-    summary="A prompt does not fit TensorRT-LLM's token budget.",
+    summary="A prompt does not fit TensorRT-LLM's token budget, or a batch does not fit vLLM's.",
     details="""
-    Without chunked prefill, a prefill or aggregated worker must take a whole prompt in one step of
-    `max_num_tokens`. Decode workers may have tiny budgets.
+    Without chunked prefill, a prefill or aggregated worker must take a whole prompt in one step of `max_num_tokens`.
+    Decode workers may have tiny budgets. vLLM refuses a `max-num-batched-tokens` below `max-num-seqs`.
     """,
     example=Example(
         "benchmarks/single_node/srt-slurm-recipes/dsr1/8k1k.yaml",
@@ -38,4 +38,19 @@ def check(worker: Worker, context: Context) -> Iterator[Fault]:
                 "The engine refuses such prompts, after the job has started.",
                 f"Raise `{budget.key}` to at least {isl.value}, or set `enable_chunked_prefill: true`.",
                 [also(isl, "input length")],
+            )
+
+
+@RULE.on(Worker)
+def check_batch(worker: Worker, context: Context) -> Iterator[Fault]:
+    engine = worker.engine
+    if engine and engine.name == "vllm":
+        budget, requests = engine.token_budget(), engine.integer("requests")
+        if budget and requests and budget.value < requests.value:
+            yield Fault(
+                budget.place,
+                f"`{budget.key}` {budget.value} leaves no token for each of {requests.value} requests",
+                "vLLM refuses to start.",
+                f"Raise it to at least {requests.value}, or lower `{requests.key}`.",
+                [also(requests, "the request limit")],
             )

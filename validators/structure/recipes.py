@@ -135,9 +135,6 @@ def wrong_arguments(worker: Worker) -> Iterator[Fault]:
     for key in sorted(args.keys() & engine.refused.keys() - told):
         fix = f"Write `{engine.counterpart(key)}`."
         yield _refused(args.places[key], f"{engine.title} has no argument `{key}`", fix, _ENGINE_FAILS)
-    for key in () if worker.entry_points else filter(engine.meant_by, args):
-        message, fix = f"`{key}` looks misspelt", f"Did you mean `{engine.meant_by(key)}`?"
-        yield Fault(args.places[key], message, _ENGINE_FAILS, fix, severity=Severity.WARNING, topic=key)
     for key in args if engine.set_by_srtctl else ():
         if key.replace("_", "-") in engine.set_by_srtctl:
             yield _refused(args.places[key], f"srtctl sets {engine.title}'s `{key}` itself", "Remove it.")

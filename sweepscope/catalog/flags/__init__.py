@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-Takes = Literal["nothing", "text", "int", "float", "json", "several", "optional"]
+Takes = Literal["nothing", "text", "int", "ints", "size", "float", "json", "several", "optional"]
 Version = tuple[int, ...]
 
 
@@ -18,6 +18,7 @@ class Flag(msgspec.Struct, frozen=True, omit_defaults=True):
     takes: Takes = "text"
     same_as: str = ""  # the option's first spelling
     choices: tuple[str, ...] = ()  # empty where any value goes, or where they are made at run time
+    keys: tuple[str, ...] = ()  # of a JSON object, where the release refuses any other
     ignores_case: bool = False  # in its value, and with it the difference between `-` and `_`
     is_on: bool = False  # a switch that is on by default
     repeats: bool = False  # each use adds a value

@@ -7,3 +7,9 @@ from sweepscope.config.engines.trtllm import TensorRtLlm
 from sweepscope.config.engines.vllm import Vllm
 
 ENGINES: dict[str, type[Engine]] = {engine.name: engine for engine in (SGLang, Vllm, TensorRtLlm, Atom)}
+
+
+def engine_of_framework(framework: str) -> str:
+    """Name the engine behind a row's `framework`, such as `dynamo-trt`. Empty if it names none."""
+    words = ("trtllm" if word == "trt" else word for word in framework.lower().split("-"))
+    return next((word for word in words if word in ENGINES), "")

@@ -15,7 +15,6 @@ from sweepscope.catalog.images import Release
 from sweepscope.config.tree import Map, Seq, WrongType, read_integer, read_switch, with_place
 from sweepscope.shell.script import UNKNOWN
 from sweepscope.support.places import Located, Unknowable
-from sweepscope.support.spelling import slip_of
 from sweepscope.support.values import as_integer, as_number
 
 
@@ -55,7 +54,7 @@ class Engine(ABC):
     refused: ClassVar[dict[str, str]] = {}  # spellings borrowed from other engines, with their meanings
     set_by_srtctl: ClassVar[tuple[str, ...]] = ()  # and so refused in a recipe
     taken_by_srtctl: ClassVar[tuple[str, ...]] = ()  # keys of its own, which it does not pass on
-    takes_abbreviations: ClassVar[bool] = True
+    args_are_flags: ClassVar[bool] = True  # and may be abbreviated; else they are the keys of a YAML file
     adopts_flags: ClassVar[bool] = False  # of other engines, so that a newer image may well have one
     graphs_count_tokens: ClassVar[bool] = False
     size_suffixes: ClassVar[dict[str, int]] = {}
@@ -73,19 +72,12 @@ class Engine(ABC):
     @classmethod
     @cache
     def meaning_of(cls, key: str) -> str:
-        flag = key.replace("_", "-") if cls.takes_abbreviations else key
+        flag = key.replace("_", "-") if cls.args_are_flags else key
         exact = [meaning for meaning, names in cls.spellings.items() if flag in names]
-        if exact or not cls.takes_abbreviations or flag in cls.refused:
+        if exact or not cls.args_are_flags or flag in cls.refused:
             return exact[0] if exact else ""
         begun = {meaning for meaning, names in cls.spellings.items() if any(name.startswith(flag) for name in names)}
         return begun.pop() if len(begun) == 1 else ""
-
-    @classmethod
-    @cache
-    def meant_by(cls, key: str) -> str | None:
-        """Name the known argument that `key` misspells, if any."""
-        is_known = cls.meaning_of(key) or key in cls.refused
-        return None if is_known else slip_of(key, (name for names in cls.spellings.values() for name in names))
 
     @classmethod
     def counterpart(cls, key: str) -> str | None:

@@ -15,7 +15,8 @@ from sweepscope.support.places import Place
 
 _TAKE_UNDERSCORES = ("vllm", "atom")
 _FILLED_IN_LATER = re.compile(r"\$|^@|__\w+__|^\{\w+\}$")  # by a launcher, such as `${TP}` or `@fabric.name`
-_NUMBERS = {"int": int, "float": float}
+_NUMBERS = {"int": int, "ints": int, "float": float}
+_SIZE = re.compile(r"-?\d+|\d+(\.\d+)?[kKmMgGtT]|auto")
 
 
 class Argument(NamedTuple):
@@ -39,6 +40,7 @@ class Refusal(Enum):
     NOT_A_CHOICE = auto()
     NOT_A_NUMBER = auto()
     NOT_JSON = auto()
+    UNKNOWN_KEY = auto()  # within JSON
 
 
 def arguments_of(args: Map) -> list[Argument]:
@@ -124,6 +126,8 @@ def _find(entry: EntryPoint, name: str, release: str) -> tuple[str, Flag] | None
         return name, flags[name]
     if entry.engine == "vllm" and name.startswith("-O"):
         return name, Flag("optional")
+    if entry.engine == "trtllm":  # click takes no abbreviations
+        return None
     begun = {flag.same_as or other: other for other, flag in flags.items() if other.startswith(name)}
     return next((other, flags[other]) for other in begun.values()) if len(begun) == 1 else None
 
@@ -134,12 +138,13 @@ def _refusal(entry: EntryPoint, flag: str, values: tuple[str, ...], release: str
     if found is None or found[1].is_removed:
         return Refusal.UNKNOWN_FLAG
     known, sure = found[1], [value for value in values if ANY_WORDS not in value]
-    if len(sure) > {"nothing": 0, "several": len(sure)}.get(known.takes, 1):
+    if len(sure) > {"nothing": 0, "several": len(sure), "ints": len(sure)}.get(known.takes, 1):
         return Refusal.UNWANTED_VALUE
     if not values and known.takes not in ("nothing", "optional") and not known.repeats:
         return Refusal.NO_VALUE
-    is_part = "." in flag
-    refusals = (value_refusal(entry, known, value) for value in sure if UNKNOWN not in value and not is_part)
+    if "." in flag:
+        return None
+    refusals = (value_refusal(entry, known, value) for value in sure if UNKNOWN not in value)
     return next(filter(None, refusals), None)
 
 
@@ -153,8 +158,17 @@ def value_refusal(entry: EntryPoint, flag: Flag, value: str) -> Refusal | None:
     try:
         if flag.takes in _NUMBERS:
             _NUMBERS[flag.takes](value)
-        elif flag.takes == "json":
-            json.loads(re.sub(r"(?<=\d)[kKmMgGtT]\b", "", value))  # vLLM allows sizes such as `8k` in there
+        elif flag.takes == "size" and not _SIZE.fullmatch(value):
+            return Refusal.NOT_A_NUMBER
+        elif flag.takes == "json" and unknown_keys(flag, value):
+            return Refusal.UNKNOWN_KEY
     except (ValueError, RecursionError):
         return Refusal.NOT_JSON if flag.takes == "json" else Refusal.NOT_A_NUMBER
     return None
+
+
+def unknown_keys(flag: Flag, value: str) -> list[str]:
+    """List the keys of a JSON value that its flag does not take. Raises ValueError if it is no JSON."""
+    parsed = json.loads(re.sub(r"(?<=\d)[kKmMgGtT]\b", "", value))  # vLLM allows sizes such as `8k` in there
+    is_judged = flag.keys and isinstance(parsed, dict)
+    return [key for key in parsed if key.replace("-", "_") not in flag.keys] if is_judged else []

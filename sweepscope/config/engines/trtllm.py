@@ -35,7 +35,7 @@ class TensorRtLlm(Engine):
         "batch_sizes": "graph_sizes",
         **{names[0].replace("_", "-"): meaning for meaning, names in spellings.items()},
     }
-    takes_abbreviations = False
+    args_are_flags = False
 
     def __init__(self, args: Map, deployment: Deployment) -> None:
         super().__init__(args, deployment)

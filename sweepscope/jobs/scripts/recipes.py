@@ -6,24 +6,22 @@ from functools import cached_property
 from typing import Any
 
 from sweepscope.catalog import names
-from sweepscope.catalog.flags import history
 from sweepscope.catalog.images import Release, is_reference
 from sweepscope.config.clients import client_in
-from sweepscope.config.documents import Document, Kind, parse_document
+from sweepscope.config.documents import Document, Kind
 from sweepscope.config.engines.base import Deployment
 from sweepscope.config.engines.command_line import Argument, EntryPoint
 from sweepscope.config.master import Row
 from sweepscope.config.recipe import Recipe, Worker
-from sweepscope.config.tree import Map, plain, with_place
+from sweepscope.config.tree import Map, with_place
 from sweepscope.config.variants import Variant
 from sweepscope.config.workload import Load, Workload, loads_of_clients
+from sweepscope.jobs.scripts.options_file import OptionsFile, options_file_of
 from sweepscope.jobs.scripts.servers import Server
 from sweepscope.shell.machine import Trace, UnsetRead
-from sweepscope.shell.programs import output
-from sweepscope.shell.script import ANY_WORDS, UNKNOWN, Call, Script, Word
-from sweepscope.support.places import Located, Place, Source, Unknowable
+from sweepscope.shell.script import ANY_WORDS, UNKNOWN, Call, Script
+from sweepscope.support.places import Located
 
-_TRTLLM_FILE_FLAGS = ("--extra-llm-api-options", "--config")
 _CHANGES_CODE = re.compile(r"\b(git( -C \S+)? (apply|checkout|am|cherry-pick)|patch -)")
 
 
@@ -39,7 +37,7 @@ class ScriptWorker(Worker):
 
     @property
     def entry_points(self) -> list[EntryPoint]:
-        return [self.recipe.server.entry_point] if history(self.engine_type) else []
+        return [self.recipe.server.entry_point]
 
     @cached_property
     def arguments(self) -> list[Argument]:
@@ -100,10 +98,16 @@ class ScriptRecipe(Recipe):
     load: Located[list[int]] | None  # the job's one concurrency
 
     @cached_property
+    def options_file(self) -> OptionsFile | None:
+        return options_file_of(self.server.call, self.calls_before_server) if self.engine_type == "trtllm" else None
+
+    @cached_property
     def workers(self) -> dict[str, Worker]:
         place, empty = self.server.call.place, Map(self.data.place)
-        is_trtllm = self.engine_type == "trtllm"
-        args = _trtllm_options(self.server, self.calls_before_server) if is_trtllm else _args_of(self.server)
+        if self.engine_type == "trtllm":
+            args = self.options_file.options if self.options_file else Map(place)
+        else:
+            args = _args_of(self.server)
         return {"agg": ScriptWorker(self, "agg", args, _environment(self.server.call), place, empty)}
 
     @cached_property
@@ -187,38 +191,9 @@ def _args_of(server: Server) -> Map:
         values = [value.replace(ANY_WORDS, UNKNOWN) for value in argument.values]
         if flag and flag.takes == "nothing":
             value: Any = not (flag.same_as and name.startswith("--no-"))
-        elif flag and flag.takes != "several":
+        elif flag and flag.takes not in ("several", "ints"):
             value = values[0] if values else UNKNOWN
         else:
             value = with_place(values, argument.place) if len(values) > 1 else values[0] if values else True
         args.put(key, value, argument.place)
     return args
-
-
-def _trtllm_options(server: Server, before: list[Call]) -> Map:
-    """Read the YAML file that the script writes for `trtllm-serve`."""
-    given = server.call.option(*_TRTLLM_FILE_FLAGS)
-    if given is None:
-        return Map(server.call.place)
-    text = UNKNOWN
-    writers: list[Call] = []
-    for call in (call for call in before if given.value in (call.writes_to, *call.texts[1:])):
-        if call.writes_to == given.value:
-            written = output(call.texts, call.stdin.text if call.stdin else UNKNOWN, call.variables)
-            text = (text if call.appends else "") + (written if call.is_certain else UNKNOWN)
-            writers = [*(writers if call.appends else []), call]
-        elif call.program not in ("cat", "echo", "rm"):  # It may edit the file.
-            text = UNKNOWN
-    document = parse_document(Source(server.call.place.source.path, text))
-    if UNKNOWN in text or document.error:
-        raise Unknowable(given.place, "the file with the server's options could not be worked out")
-    options = Map(server.call.place)
-    for key, value in document.root.items():
-        place = _written_at(key, writers) or given.place
-        options.put(key, with_place(plain(value), place), place)
-    return options
-
-
-def _written_at(key: str, writers: list[Call]) -> Place | None:
-    words: list[Word] = [word for call in writers for word in ([call.stdin] if call.stdin else call.words)]
-    return next((span.place for word in words if (span := word.written(key))), None)

@@ -21,7 +21,8 @@ _WITH_DEFAULT = re.compile(r"\$\{([A-Za-z_]\w*):?[-=][^}]")
 _ASSIGNED = re.compile(r"^\s*(?:export |local |readonly )?([A-Za-z_]\w*)=", re.M)
 # What a login, Slurm, GitHub or a container image commonly sets.
 SET_OUTSIDE = re.compile(
-    r"(SLURMD?|CUDA|NVIDIA|NV|NCCL|ROCM|ROCR|HIP|HSA|UCX|OMPI|PMIX?|HF|GITHUB|RUNNER|XDG|LC|LD|CONDA)_\w+"
+    r"(SLURMD?|NVIDIA|NV|NCCL|ROCM|ROCR|HIP|HSA|UCX|OMPI|PMIX?|GITHUB|RUNNER|XDG|LC|LD|CONDA)_\w+"
+    r"|(?!CUDA_GRAPH|HF_OVERRIDE|HF_MODEL)(CUDA|HF)_\w+"
     r"|HOME|USER|LOGNAME|SHELL|TERM|LANG|CI|TMPDIR|OLDPWD|VIRTUAL_ENV|(PYTHON|LIBRARY_|C|MAN)?PATH|(?i:\w+_proxy)"
 )
 

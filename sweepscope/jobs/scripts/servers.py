@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
-from sweepscope.catalog.flags import history
 from sweepscope.config.engines.command_line import Argument, EntryPoint
 from sweepscope.shell.script import ANY_WORDS, UNKNOWN, Call, Span, Word
-from sweepscope.support.places import Place
+from sweepscope.support.places import Located, Place
+from sweepscope.support.spelling import closest
 
 _MODULES = {
     "sglang.launch_server": EntryPoint("sglang"),
@@ -36,6 +37,29 @@ class Server(NamedTuple):
     strays: list[Word]  # words before the first flag that are not the model
     has_unseen_flags: bool  # a word that is not known may add some
 
+    @property
+    def port(self) -> Located[str] | None:
+        """Gives the port of its HTTP server. None where that is not in sight."""
+        engine = self.entry_point.engine
+        if self.entry_point.is_dynamo:
+            return None
+        given = self.call.option("--server-port" if engine == "atom" else "--port")
+        if given or self.has_unseen_flags or (engine != "trtllm" and self.call.values("--config")):
+            return given
+        return Located("30000" if engine == "sglang" else "8000", self.call.place, stated=False)
+
+    def needs_value(self, argument: Argument) -> bool:
+        """Tell whether a flag that takes a value has none, or an empty one."""
+        return not "".join(argument.values) and _wanted_values(self.entry_point, argument) > 0
+
+    @property
+    def lacks_model(self) -> bool:
+        is_named = self.model or self.call.values("--model", "--model-path")
+        may_come_otherwise = self.has_unseen_flags or (
+            self.entry_point.engine != "trtllm" and self.call.values("--config")
+        )
+        return not (is_named or may_come_otherwise)
+
 
 def servers_in(calls: list[Call]) -> Iterator[Server]:
     for call in calls:
@@ -43,6 +67,16 @@ def servers_in(calls: list[Call]) -> Iterator[Server]:
             start = _start_of(call)
             if start and "--help" not in call.texts:
                 yield _server(call, *start)
+
+
+def server_meant_by(call: Call) -> tuple[str, str] | None:
+    """Find a misspelt start of a server. Returns what is written, and what was meant."""
+    for first, second in pairwise(() if call.program in _ONLY_NAME_IT else call.texts):
+        if first == "-m" and second not in _MODULES and (near := closest(second, _MODULES, cutoff=0.94)):
+            return second, near
+        if first in _BEFORE_SERVE and second != "serve" and closest(second, ["serve"], cutoff=0.8):
+            return f"{first} {second}", f"{first} serve"
+    return None
 
 
 def _start_of(call: Call) -> tuple[EntryPoint, int, bool] | None:
@@ -95,7 +129,7 @@ def _place_of(flag: str, sources: tuple[Span, ...]) -> Place | None:
 
 
 def _wanted_values(entry_point: EntryPoint, argument: Argument) -> int:
-    known = entry_point.last_known(argument.flag) if history(entry_point.engine) else None
+    known = entry_point.last_known(argument.flag)
     return 0 if known and known[1].takes == "nothing" else 1
 
 

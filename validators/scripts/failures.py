@@ -1,4 +1,4 @@
-"""What several rules ask of a script's trace."""
+"""Why a script ends early, and what its unset variables do."""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from sweepscope.config.engines.command_line import Argument
 from sweepscope.shell.machine import Failure, UnsetRead
 from sweepscope.shell.script import Call
 
+JOB_IS_LOST = "The job fails or runs with other settings, after the nodes have been allocated."
 _MOST_LINES_TO_EXIT = 4
 
 
@@ -22,10 +23,18 @@ def unset_value_of(argument: Argument, reads: Sequence[UnsetRead]) -> UnsetRead 
     return next((read for read in after_flag if read.span.place[:2] == argument.place[:2]), None)
 
 
+def text_before(read: UnsetRead) -> str:
+    return read.span.script.text[max(read.span.begin - 80, 0) : read.span.begin]
+
+
+def stands_for_model(read: UnsetRead) -> bool:
+    return not read.has_fallback and bool(re.search(r'serve +"?$', text_before(read)))
+
+
 def flag_before(read: UnsetRead) -> str:
     """Name the flag that a bare use of a variable directly follows."""
     span = read.span
-    found = re.search(r"(-[\w.-]+)(?:=| +)\"?$", span.script.text[max(span.begin - 80, 0) : span.begin])
+    found = re.search(r"(-[\w.-]+)(?:=| +)\"?$", text_before(read))
     return found[1] if found and not read.has_fallback and span.text.startswith("$") else ""
 
 
@@ -37,6 +46,6 @@ def demanded(failure: Failure) -> list[UnsetRead]:
         if span.text == read.name:
             return True
         is_near = span.script is end.script and 0 <= end.place.line - span.place.line <= _MOST_LINES_TO_EXIT
-        return is_near and bool(re.search(r"-[zn] +\"?$", span.script.text[max(span.begin - 8, 0) : span.begin]))
+        return is_near and bool(re.search(r"-[zn] +\"?$", text_before(read)))
 
     return [] if failure.error else list(filter(is_tested, failure.reads))

@@ -1,0 +1,1 @@
+"""What the rules about scripts look for in a reading of one."""
