@@ -9,8 +9,11 @@ class StreamlitHost {
   content = Object.assign(document.createElement("div"), { id: "content", className: "ss-viewer ss-stack" });
   /** @type {Map<string, ((resource: unknown) => void)[]>} */
   waiting = new Map();
-  /** Counts the reader's changes, so that an answer to an older one does not turn the page back. */
-  step = 0;
+  /** The reader's last change. Its step counts them, so that an answer to an older one does not turn the page back. */
+  visit = { page: "", query: "", step: 0 };
+  sentStep = 0;
+  answeredStep = 0;
+  requests = 0;
   shown = "";
   version = "";
   theme = "";
@@ -26,10 +29,17 @@ class StreamlitHost {
     this.viewer = new Sweepscope.Viewer(this);
   }
 
-  /** Asks once for everything that is wanted at the same moment. */
+  /**
+   * Sends one request for all that is wanted at the same moment.
+   * Each request also carries the browser's URL, so none may follow a visit until the server has changed that URL.
+   */
   ask() {
     clearTimeout(this.asking);
-    this.asking = setTimeout(() => this.component.setStateValue("wanted", [...this.waiting.keys()]));
+    this.asking = setTimeout(() => {
+      if (this.answeredStep < this.sentStep && this.sentStep === this.visit.step) return;
+      this.sentStep = this.visit.step;
+      this.component.setStateValue("request", { ...this.visit, wanted: [...this.waiting.keys()], id: ++this.requests });
+    });
   }
 
   /** @param {string} path */
@@ -45,7 +55,8 @@ class StreamlitHost {
 
   /** @param {string} page @param {string} query */
   go(page, query) {
-    this.component.setStateValue("visit", { page, query, step: ++this.step });
+    this.visit = { page, query, step: this.visit.step + 1 };
+    this.ask();
     this.show(page, query);
   }
 
@@ -70,9 +81,11 @@ class StreamlitHost {
       for (const resolve of this.waiting.get(path) ?? []) resolve(resource);
       this.waiting.delete(path);
     }
-    // Left standing, the request would be answered again at every run.
-    if (answers.length) this.ask();
-    if (data.step >= this.step) this.show(data.page, data.query);
+    const wasHeldBack = data.step > this.answeredStep && this.waiting.size > 0;
+    this.answeredStep = data.step;
+    // Left standing, an answered request would be answered again at every run.
+    if (answers.length || wasHeldBack) this.ask();
+    if (data.step >= this.visit.step) this.show(data.page, data.query);
     const theme = getComputedStyle(this.content).color;
     if (this.theme && theme !== this.theme) this.viewer.redraw();
     this.theme = theme;

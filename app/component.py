@@ -34,27 +34,30 @@ def show_note(text: str, kind: str = "note") -> None:
 
 
 def show_viewer(archive: Archive, page: str, dropped: Sequence[Run]) -> None:
-    state, resources = st.session_state.get(VIEWER, {}), Resources(archive, dropped)
-    answers = {path: resources.get(path) for path in state.get("wanted") or ()}
+    request, resources = st.session_state.get(VIEWER, {}).get("request") or {}, Resources(archive, dropped)
+    answers = {path: resources.get(path) for path in request.get("wanted", ())}
     # This is how Streamlit serves a folder's files. The folder holds plotly.js, and no component.
     scripts = declare_component("plotly", path=Path(plotly.__file__).with_name("package_data"))
     data = {
         "page": page,
         "query": urlencode(current_query(), doseq=True, safe=",/"),
-        "step": st.session_state.get("step", 0),
+        # After a restart of the server, only the request knows.
+        "step": max(st.session_state.get("step", 0), request.get("step", 0)),
         "version": short_digest(_version(archive), st.session_state.get("dropped version")),
         "answers": msgspec.json.encode(answers).decode(),
         "plotly": f"component/{scripts.name}/plotly.min.js",
     }
     script = viewer_script() + Path(__file__).with_suffix(".js").read_text("utf-8")
     viewer = st.components.v2.component("viewer", js=script, isolate_styles=False)
-    viewer(data=data, key=VIEWER, on_visit_change=lambda: _follow(page), on_wanted_change=lambda: None)
+    viewer(data=data, key=VIEWER, on_request_change=lambda: _follow(page))
     with st.sidebar:
         st.components.v2.component("filters", js=_FILTERS, isolate_styles=False)(key="filters")
 
 
 def _follow(page: str) -> None:
-    if visit := st.session_state[VIEWER].get("visit"):
+    """Moves the URL to where the reader has gone, once for each step."""
+    visit = st.session_state[VIEWER].get("request")
+    if visit and visit["step"] > st.session_state.get("step", 0):
         st.session_state["step"] = visit["step"]
         st.query_params.from_dict(parse_qs(visit["query"]))
         if visit["page"] != page:

@@ -75,8 +75,8 @@ def _described(files: Sequence[UploadedFile]) -> ParsedResults | None:
         with st.container(horizontal=True):
             needed = dict.fromkeys(key for keys in lacking for key in keys)
             answers = {key: st.text_input(key, key=f"fact {key}").strip() for key in needed}
-        facts = st.text_input("Other facts, for every file", key="facts", placeholder="framework=vllm, tp=8")
-        pattern = st.text_input("File name pattern, where files differ", key="pattern", placeholder="*tp{gpus}_*")
+            facts = st.text_input("Other facts, for every file", key="facts", placeholder="framework=vllm, tp=8")
+            pattern = st.text_input("File name pattern, where files differ", key="pattern", placeholder="*tp{gpus}_*")
     given = tuple(f"{key}={value}" for key, value in answers.items() if value)
     description = Description(given, facts.strip(), pattern.strip())
     found = _read(files, description)

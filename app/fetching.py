@@ -12,10 +12,12 @@ from app.archives import fetch_target, holds_only_the_sample
 from app.component import current_query, show_note
 from sweepscope.archive.files import names_in
 from sweepscope.archive.store import ARCHIVE_VARIABLE, Archive
+from sweepscope.publish.text.import_summary import NOT_FETCHED, SKIPPED
 from sweepscope.publish.viewer.address import PARAMETERS, RUNS
 
 MOST_FETCHES_A_LINK = 5
 RETRY_AFTER_SECONDS = 60
+_OFFICIAL = ("inferencex",)
 
 
 class Fetch:
@@ -43,14 +45,14 @@ class Fetch:
 
 
 @st.cache_resource
-def _run_fetches() -> dict[tuple[str, ...], Fetch]:
-    """Shares the fetches of runs among all visits, or each reload would ask GitHub again."""
+def _fetches() -> dict[tuple[str, ...], Fetch]:
+    """Shares the fetches among all visits, or a reload would ask again and forget what is missing."""
     return {}
 
 
 def is_fetching_linked_runs(archive: Archive) -> bool:
     """Fetches the link's unknown runs where the settings name a repository, and shows how that goes."""
-    settings, fetches = archive.settings(), _run_fetches()
+    settings, fetches = archive.settings(), _fetches()
     if not settings.github_repository:
         return False
     lists = (text for name, texts in current_query().items() if PARAMETERS.get(name.lower()) == RUNS for text in texts)
@@ -69,20 +71,26 @@ def is_fetching_linked_runs(archive: Archive) -> bool:
     return False
 
 
-def offer_official_curves(shown: Archive) -> None:
-    """Offers InferenceX's results while the archive has nothing of the user's own, and says what a fetch brought."""
-    fetch: Fetch | None = st.session_state.get("official fetch")
+def show_official_fetch(shown: Archive, *, offer: bool) -> None:
+    """Says what the last fetch from InferenceX could not get. With `offer`, a new archive gets a button for one."""
+    fetch = _fetches().get(_OFFICIAL)
     if fetch and not fetch.ended:
         _show_progress(fetch, "Fetching from InferenceX")
         return
-    if not fetch and names_in(shown.root / "runs") and not holds_only_the_sample(shown):
+    if fetch:
+        gaps = [line for line in fetch.lines if line.startswith((NOT_FETCHED, *SKIPPED))]
+        if not (gaps or fetch.process.returncode):
+            return
+        _show_gaps(fetch, gaps)
+    elif not offer or (names_in(shown.root / "runs") and not holds_only_the_sample(shown)):
         return
     target = fetch_target()
-    if fetch:
-        _show_outcome(fetch)
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Fetch again" if fetch else "Fetch the official GPU curves"):
-            st.session_state["official fetch"] = Fetch(target, ["inferencex"])
+            _fetches()[_OFFICIAL] = Fetch(target, _OFFICIAL)
+            st.rerun()
+        if fetch and st.button("Dismiss"):
+            _fetches().pop(_OFFICIAL, None)
             st.rerun()
         where = f"The results that InferenceX (SemiAnalysis) publishes go into `{target.root.resolve()}`."
         hint = "" if target.root == Archive().root else f" Name it in `${ARCHIVE_VARIABLE}` for the other commands."
@@ -98,9 +106,10 @@ def _show_progress(fetch: Fetch, doing: str) -> None:
         show_note(f"{doing}, for {time.monotonic() - fetch.started:.0f} s. {''.join(fetch.lines[-1:])}", "notice")
 
 
-def _show_outcome(fetch: Fetch) -> None:
-    """Repeats what the command said, which names all that it skipped."""
+def _show_gaps(fetch: Fetch, gaps: Sequence[str]) -> None:
+    """Leads with the models that are missing, or else with the error that ended the fetch."""
+    missing = [line for line in gaps if line.startswith(NOT_FETCHED)]
     if fetch.process.returncode:
-        show_note("\n".join(["The fetch is not complete.", *fetch.lines]), "problem")
-    else:
-        show_note("\n".join(fetch.lines))
+        show_note("\n".join(["The fetch from InferenceX is not complete.", *(missing or fetch.lines[-1:])]), "problem")
+    if skipped := [line for line in gaps if line not in missing]:
+        show_note("\n".join(skipped))

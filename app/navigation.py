@@ -7,7 +7,7 @@ import streamlit as st
 from app.archives import shown_archive
 from app.component import current_query, show_note, show_viewer
 from app.dropped import dropped_runs
-from app.fetching import is_fetching_linked_runs, offer_official_curves
+from app.fetching import is_fetching_linked_runs, show_official_fetch
 from sweepscope.archive.store import Archive
 from sweepscope.publish.viewer.address import PAGES, RUNS
 from sweepscope.publish.viewer.bundle import viewer_stylesheet
@@ -16,7 +16,7 @@ from sweepscope.support.errors import InputError
 
 
 def run() -> None:
-    st.set_page_config(page_icon="📈", layout="wide", initial_sidebar_state=250)
+    st.set_page_config(page_icon="📈", layout="wide", initial_sidebar_state=275)
     # The viewer stands outside the pages, so that it and any dropped files last from one to the next.
     pages = {path: st.Page(_blank, title=f"{title} · Sweepscope", url_path=path) for path, title in PAGES.items()}
     # Streamlit serves its default page at / alone, so the chart is a page twice.
@@ -43,8 +43,7 @@ def _show(page: str) -> None:
         dropped = dropped_runs()
         if is_fetching_linked_runs(archive):
             return
-        if page == "inference" and not dropped and RUNS not in st.query_params:
-            offer_official_curves(archive)
+        show_official_fetch(archive, offer=page == "inference" and not dropped and RUNS not in st.query_params)
     show_viewer(archive, page, dropped)
 
 

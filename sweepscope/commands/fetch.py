@@ -7,7 +7,7 @@ from sweepscope.archive.store import Archive
 from sweepscope.commands.options import archive_option, list_option
 from sweepscope.ingest.filenames import NamePattern
 from sweepscope.ingest.reading import Hints
-from sweepscope.publish.text.import_summary import left_out_lines, receipt_line
+from sweepscope.publish.text.import_summary import NOT_FETCHED, left_out_lines, receipt_line
 from sweepscope.publish.text.links import run_link
 from sweepscope.records.facts import parse_assignments
 from sweepscope.remote import github, inferencex
@@ -83,7 +83,7 @@ def _inferencex(models: tuple[str, ...], no_history: bool, api_url: str | None, 
     _report(fetched)
     notice("The data is by InferenceX (SemiAnalysis), which asks for credit wherever it is shown.")
     for model in fetched.missing:
-        notice(f"Not fetched: {model.source}: {model.reason}.")
+        notice(f"{NOT_FETCHED} {model.source}: {model.reason}.")
     if fetched.missing:
         raise click.exceptions.Exit(1)
 

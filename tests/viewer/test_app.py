@@ -39,7 +39,7 @@ def whole_figure(page):
     return (
         found["data"],
         labels,
-        {key: part for key, part in found["layout"].items() if key not in ("template", "width")},
+        {key: part for key, part in found["layout"].items() if key not in ("template", "width", "height")},
     )
 
 
@@ -116,7 +116,10 @@ def test_a_clones_sample_shows_its_loss_and_is_never_fetched_into(page, monkeypa
     sample = Archive(tmp_path / "data")
     before, command = sample.run_ids(), ("streamlit", "run", str(ROOT / "app/main.py"), "--server.headless=true")
     with stand_in(monkeypatch) as server, running_app(command=(*command, "--server.port"), folder=tmp_path) as app:
-        server.published = {"dsr1": [api_row(conc) for conc in (4, 8)]}
+        server.published = {
+            "dsr1": [api_row(conc) for conc in (4, 8)],
+            "gptoss120b": [api_row(model="gptoss120b", metrics={})],
+        }
         server.fail("/evaluations", refusal(404, "Not Found"), times=9)
         open_page(page, f"{app.address}/inference?unofficialRun=cpu-no-batching")
         assert len(traces(page)) == 2
@@ -129,10 +132,13 @@ def test_a_clones_sample_shows_its_loss_and_is_never_fetched_into(page, monkeypa
 
         page.get_by_role("button", name="Fetch the official GPU curves").click()
         traces(page, lambda found: names(found) == {"h200 vllm fp8"})
-        expect(page.locator(".ss-note").first).to_contain_text(re.compile("skipped.*evaluations"))
-        expect(page.get_by_role("button", name="Fetch again")).to_be_visible()
         expect(page.locator(".ss-under-chart")).to_contain_text("Data: InferenceX")
         expect(page.get_by_text(sample.settings().notice)).to_have_count(0)
+        go(page, "SLO picker")
+        expect(page.locator(".ss-answer")).to_be_visible()
+        expect(page.locator(".ss-problem")).to_contain_text("Not fetched: gptoss120b")
+        expect(page.locator(".ss-note").first).to_contain_text(re.compile("skipped.*evaluations"))
+        expect(page.get_by_role("button", name="Fetch again")).to_be_visible()
     assert sample.run_ids() == before
 
 
@@ -146,6 +152,8 @@ def test_fetches_can_be_cancelled_and_go_only_to_the_operators_repository(page, 
             page.get_by_role("button", name="Fetch the official GPU curves").click()
             page.get_by_role("button", name="Cancel").click()
             expect(page.locator(".ss-problem")).to_contain_text("cancelled")
+            page.get_by_role("button", name="Dismiss").click()
+            expect(page.locator(".ss-problem")).to_have_count(0)
 
             add_run(Archive(tmp_path), "base", sweep(), "2026-01-01")
             (tmp_path / "settings.toml").write_text(f'github_repository = "{REPOSITORY}"')

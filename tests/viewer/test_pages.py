@@ -72,13 +72,59 @@ def test_a_runs_link_shows_it_over_its_baseline_alone_with_every_point_tied(view
     ties = [shape for shape in layout["shapes"] if shape["name"] == SLOW and "dash" not in shape["line"]]
     assert ties[0]["path"].count("M") == 4
     assert layout["yaxis"]["range"][1] < 1.1 * max(y for _, y in places(baseline))
-    stamp, *labels = (annotation["text"] for annotation in layout["annotations"])
+    stamp, *labels = [annotation["text"] for annotation in layout["annotations"]][:3]
     assert stamp == "UNOFFICIAL: slow"
     assert labels == ["This run<br>worse, throughput -18.2%", "Baseline<br>february, 2026-02-10"]
 
     others = viewer.compose("unofficialRun=slow&all_curves=1")["figure"]["data"][:-2]
     assert len(others) == 5
     assert all(trace["opacity"] < 0.5 for trace in others)
+
+
+def test_points_that_moved_far_get_an_arrow_with_their_load_and_change(viewer, own):
+    add_run(own, "base", [fixed_row(4, tput_per_gpu=100.0), fixed_row(64, tput_per_gpu=1000.0)], "2026-01-01")
+    add_run(own, "trial", [fixed_row(4, tput_per_gpu=99.0), fixed_row(64, tput_per_gpu=200.0)])
+    viewer.use(own)
+    annotations = viewer.compose("unofficialRun=trial")["figure"]["layout"]["annotations"]
+    assert [(one["ay"], one["y"]) for one in annotations if "ayref" in one] == [(1000, 200)]
+    assert "-80.0% at concurrency 64" in [one["text"] for one in annotations]
+
+
+def test_a_line_is_lifted_with_its_baseline_and_a_click_shows_the_two_alone(viewer, own):
+    add_run(own, "base", [*sweep(), *sweep(framework="trt", speed=2)], "2026-01-01")
+    add_run(own, "trial", [*sweep(speed=1.2), *sweep(framework="trt", speed=1.5)])
+    viewer.use(own)
+    page = viewer.show("unofficialRun=trial")
+    markers = {trace["name"]: trace["marker"]["color"] for trace in figure(page)["data"]}
+    pair = ["UNOFFICIAL trial · h200 trt fp8", "baseline base, 2026-01-01 · h200 trt fp8"]
+    assert [name for name, colour in markers.items() if colour == markers[pair[0]]] == pair[::-1]
+    entry = page.locator("#chart .legend .traces").filter(has_text=pair[0])
+    entry.hover()
+    expect(page.locator("#chart .legend .ss-lifted")).to_have_text(pair)
+    entry.click()
+    traces(page, lambda found: names(found) == set(pair))
+    page.get_by_role("link", name="All of h200").click()
+    traces(page, lambda found: len(found) == 4)
+
+
+def test_a_suspect_point_is_marked_with_its_cause_and_wins_no_objective(viewer, own):
+    short = agentic_row(16, tput_per_gpu=9000.0, duration_seconds=400)
+    add_run(own, "trial", [*(agentic_row(conc, duration_seconds=1800) for conc in (2, 4, 8)), short])
+    viewer.use(own)
+    page = viewer.show("unofficialRun=trial")
+    (trace,) = figure(page)["data"]
+    marked = [y for y, symbol in zip(trace["y"], trace["marker"]["symbol"], strict=True) if symbol != "circle"]
+    assert (marked, trace["marker"]["symbol"][0]) == ([9000], "circle")
+    expect(page.locator("#chart").get_by_text("suspect point")).to_be_visible()
+    page.get_by_role("row").filter(has_text="suspect: duration").get_by_role("link").click()
+    expect(page.locator("#point-details .ss-lines")).to_contain_text(re.compile("duration: .*400 s"))
+    expect(viewer.show("", "slo").locator(".ss-answer")).to_contain_text("concurrency 8")
+    expect(viewer.show("slo=throughput>8000", "slo").locator(".ss-answer")).to_contain_text("suspect: duration")
+
+
+def test_any_metric_is_an_axis(viewer):
+    layout = viewer.compose(f"{DSR1}&i_metric=p99_ttft&i_xmode=tpot")["figure"]["layout"]
+    assert [layout[axis]["title"]["text"] for axis in ("xaxis", "yaxis")] == ["Median TPOT (s)", "P99 TTFT (s)"]
 
 
 def test_a_run_opens_on_the_scenario_that_moved_most(viewer, own):
@@ -91,7 +137,11 @@ def test_a_run_opens_on_the_scenario_that_moved_most(viewer, own):
 def test_many_curves_open_as_the_best_of_each_hardware_and_a_click_opens_one(viewer):
     page = viewer.show("")
     overview = traces(page)
-    assert names(overview) == {"b200", "h100", "h200"} == set(page.locator("#chart .annotation").all_text_contents())
+    assert (
+        names(overview)
+        == {"b200", "h100", "h200"}
+        == set(page.locator("#chart .annotation.ss-named").all_text_contents())
+    )
     assert {row["Framework"] for row in csv_rows(page)} >= {"a", "e"}
 
     page.locator("#chart .legend .traces").first.hover()
@@ -112,6 +162,12 @@ def test_many_curves_open_as_the_best_of_each_hardware_and_a_click_opens_one(vie
     assert len({trace["line"]["color"] for trace in figure(page)["data"]}) == 5
 
 
+def test_nothing_of_one_view_is_left_in_the_next(viewer):
+    for query in ("unofficialRun=slow&all_curves=1", "unofficialRun=slow", ""):
+        page = viewer.show(query)
+        assert page.locator("#chart .shape-group path").count() == len(figure(page)["layout"]["shapes"])
+
+
 def test_a_link_that_names_its_series_shows_exactly_those(viewer):
     series = ",".join(f"{kind}_{name}" for kind in ("h100", "h200", "b200") for name in "abcde")
     assert len(drawn(viewer.compose(f"i_active={series}"))) == 15
@@ -128,7 +184,7 @@ def test_the_table_holds_exactly_the_points_of_the_chart(viewer, query):
     page = viewer.show(f"unofficialRun=slow&{query}")
     rows = [list(row.values()) for row in csv_rows(page)]
     on_chart = [(trace["name"], *place) for trace in traces(page) for place in places(trace)]
-    assert sorted(on_chart) == sorted((row[0], float(row[3]), float(row[4])) for row in rows)
+    assert sorted(on_chart) == sorted((row[0], float(row[1]), float(row[2])) for row in rows)
 
 
 def test_frontiers_and_costs_are_those_of_the_command(viewer, archive):
@@ -358,6 +414,14 @@ def test_a_link_cannot_hide_the_archives_own_verdict(viewer, archive):
     expect(page.get_by_label("Verdict on slow")).to_contain_text("Worse")
 
 
+def test_a_link_with_the_same_headline_cannot_hide_an_audit_error(viewer, own):
+    add_run(own, "sound", [agentic_row(4)])
+    add_run(own, "broken", [agentic_row(4), agentic_row(8, num_requests_successful=0)])
+    viewer.use(own)
+    page = viewer.show(f"unofficialRun=broken&said={comment_query(own, 'sound').partition('&said=')[2]}")
+    expect(page.get_by_label("Verdict on broken")).to_contain_text("1 error")
+
+
 def test_a_view_opens_only_its_own_runs_and_a_damaged_overlay_is_named(viewer, own):
     for run_id, day in (("old", "2026-01-01"), ("new", "2026-01-02"), ("trial", None)):
         add_run(own, run_id, sweep(image=run_id), day)
@@ -405,6 +469,11 @@ def test_the_slo_page_agrees_with_the_command(viewer, archive):
     assert re.match(
         f"Cheapest: {best[0]['hardware']}.*takes {best[0]['gpus_needed']:,} GPUs", page.inner_text(".ss-answer")
     )
+
+
+def test_hardware_that_meets_no_objective_is_named(viewer):
+    said = viewer.show(f"{DSR1}&slo=p99_ttft<1000s", "slo").inner_text(".ss-under-chart")
+    assert "No deployment qualifies on homebrew." in said
 
 
 def test_editing_a_field_keeps_every_other_objective_as_typed(viewer):

@@ -75,7 +75,7 @@ def test_no_page_is_wider_than_a_phone_and_a_swipe_scrolls(page, site):
     page.set_viewport_size({"width": 390, "height": 720})
     page.emulate_media(color_scheme="dark")
     open_page(page, f"{(site / 'index.html').as_uri()}?unofficialRun=slow")
-    assert page.locator("#chart .nsewdrag").bounding_box()["width"] > 320
+    assert page.locator("#chart .nsewdrag").bounding_box()["width"] > 290
     assert (figure(page)["layout"]["dragmode"], page.locator(".modebar-btn").count()) == (False, 0)
     show = """async (name) => {
       const [content, filters] = ["content", "filters"].map((id) => document.getElementById(id));

@@ -13,6 +13,8 @@ from sweepscope.records.provenance import LeftOut
 from sweepscope.support.spelling import closest
 from sweepscope.support.terminal import plural
 
+# How the lines begin that the app picks from a fetch's output.
+NOT_FETCHED, SKIPPED = "Not fetched:", ("skipped ", "left out ")
 _NAMED_FOR_ONE_REASON = 12
 
 

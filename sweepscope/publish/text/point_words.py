@@ -9,14 +9,16 @@ from sweepscope.support.terminal import plural
 
 def status_text(point: Point, series: Series) -> str:
     """Says all that qualifies the point's figures. A suspect point is never called ok."""
-    status = f"{point.status}: {point.status_reason}" if point.status_reason else point.status
-    parts = [
-        None if point.suspect and point.status == "ok" else status,
-        f"suspect: {suspect_text(point)}" if point.suspect else None,
-        "replaced" if series.replaced else None,
-        repeats_text(point, series),
-    ]
+    parts = [soundness_text(point), "replaced" if series.replaced else None, repeats_text(point, series)]
     return "; ".join(filter(None, parts))
+
+
+def soundness_text(point: Point) -> str:
+    """Says whether the point is ok, or else why it is degraded, failed or suspect."""
+    status = f"{point.status}: {point.status_reason}" if point.status_reason else point.status
+    if not point.suspect:
+        return status
+    return ("" if point.status == "ok" else f"{status}; ") + f"suspect: {suspect_text(point)}"
 
 
 def suspect_text(point: Point) -> str:

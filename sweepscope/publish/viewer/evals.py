@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from sweepscope.archive.official import Official
 from sweepscope.archive.store import Archive
-from sweepscope.publish.text.wording import for_hardware
-from sweepscope.publish.viewer.lines import Cell, tags_of
+from sweepscope.publish.viewer.lines import Cell, credit_for, tags_of
 from sweepscope.publish.viewer.subjects import ChartKey, Data, commonest_first
 from sweepscope.records.model import Curve, Eval
 from sweepscope.records.runs import Run
@@ -46,7 +45,7 @@ def _packed(results: Sequence[Eval], marks: PassMarks) -> Data:
     return {
         "subject": ChartKey(first.curve.model, first.task).id,
         "label": first.curve.label,
-        "hardware": first.curve.hardware,
+        "credit": credit_for(results),
         "run": first.run,
         "tags": tags_of(first.curve),
         "mark": marks.of(first),
@@ -63,7 +62,7 @@ def _result(result: Eval, marks: PassMarks) -> Data:
         marks.of(result),
         status,
         result.metric,
-        for_hardware(result.deployment.label, [result.curve]) if result.deployment else None,
+        result.deployment.label_in(result.curve.device) if result.deployment else None,
         result.concurrency,
         result.documents,
         result.date.isoformat() if result.date else None,

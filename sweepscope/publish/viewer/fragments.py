@@ -47,7 +47,7 @@ def card_html(review: Review, ledger: Ledger) -> str:
     """Renders what a reviewer reads first."""
     headline, *lines = opening_words(review)
     # Better numbers must not paint lost coverage or a failed audit green.
-    tone = "bad" if any(line.tone == "bad" for line in lines) else headline.tone
+    tone = "caution" if headline.tone != "bad" and any(line.tone == "bad" for line in lines) else headline.tone
     official = all(ledger.publishes(run) for run in review.runs)
     values = {"headline": headline, "lines": lines, "tone": tone, "official": official}
     return _render("card.html", review=review, baselines=_baselines(review), **values)

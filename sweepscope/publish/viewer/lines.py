@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from sweepscope.publish.text.links import short_digest
-from sweepscope.publish.text.wording import for_hardware
+from sweepscope.publish.text.point_words import repeats_text, soundness_text
 from sweepscope.publish.viewer.subjects import ChartKey, Data
 from sweepscope.records.metrics import THROUGHPUT, in_table_order
-from sweepscope.records.model import Curve, Point
+from sweepscope.records.model import Curve, Eval, Point
 from sweepscope.records.series import Series
 
 Cell = str | float | bool | None
@@ -29,11 +29,11 @@ def packed_line(series: Series) -> Data:
         "subject": ChartKey.of(curve).id,
         "label": curve.label,
         "hardware": curve.hardware,
-        "unit": for_hardware("GPU", [curve]),
+        "unit": curve.device,
         "run": series.run,
         "date": series.date,
         "official": series.official,
-        "credit": _INFERENCEX_CREDIT if any(map(_is_from_inferencex, points)) else None,
+        "credit": credit_for(points),
         "tags": tags_of(curve, (point.deployment.gpus for point in points)),
         "cells": [series.official, curve.model, curve.scenario, *setup],
         "failedGpus": [point.deployment.gpus for point in series.failed],
@@ -43,16 +43,15 @@ def packed_line(series: Series) -> Data:
 
 
 def _packed_point(point: Point, series: Series) -> Data:
-    spread, topology = series.spread(point), for_hardware(point.deployment.label, [point.curve])
-    status = f"{point.status}: {point.status_reason}" if point.status_reason else point.status
+    status = soundness_text(point)
     cells: list[Cell] = [
-        topology,
+        point.topology,
         point.concurrency,
         point.variant,
         point.request_rate,
         point.deployment.gpus,
         status,
-        None if spread is None else f"{len(series.repeats[point.identity])} repeats, {spread:.1%} apart",
+        repeats_text(point, series),
         point.date.isoformat() if point.date else None,
         point.run,
         point.image,
@@ -60,19 +59,25 @@ def _packed_point(point: Point, series: Series) -> Data:
     ]
     variant = f" [{point.variant}]" if point.variant else ""
     sizes = "".join(f"{role.workers}{role.name[0].upper()}" for role in point.deployment.roles if role.name != "agg")
+    load = f"c{point.concurrency}" if point.concurrency else point.load
+    mark = "suspect" if point.suspect else point.status
     return {
         "id": point_id(point),
-        "label": f"{topology}{variant} at {point.load}",
-        "short": f"{sizes or topology}{variant} {f'c{point.concurrency}' if point.concurrency else point.load}",
+        "label": point.label,
+        "short": f"{sizes or point.topology}{variant} {load}",
         "gpus": point.deployment.gpus,
-        "mark": "degraded" if point.status == "degraded" else "",
-        "caveat": "" if point.status == "ok" else status,
+        "mark": "" if mark == "ok" else mark,
+        "caveat": "" if mark == "ok" else status,
         "cells": cells,
     }
 
 
-def _is_from_inferencex(point: Point) -> bool:
-    return bool(point.response) or "github.com/semianalysisai/" in (point.url or "").lower()
+def credit_for(results: Iterable[Point | Eval]) -> str | None:
+    """Names whoever asks for credit where these results are shown."""
+    for result in results:
+        if getattr(result, "response", None) or "github.com/semianalysisai/" in (result.url or "").lower():
+            return _INFERENCEX_CREDIT
+    return None
 
 
 def curve_id(curve: Curve) -> str:

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import to_builtins
 
+from sweepscope.archive.reviews import audit_run
+from sweepscope.archive.store import Archive
+from sweepscope.publish.text.review_words import SEVERITY_TONES
 from sweepscope.publish.viewer.lines import point_id
 from sweepscope.publish.viewer.subjects import Data
 from sweepscope.records.model import Point
@@ -14,10 +17,10 @@ from sweepscope.records.variants import flat_settings
 Facts = tuple[tuple[str, str], ...]
 
 
-def packed_details(attempts: Sequence[Run]) -> Data:
+def packed_details(attempts: Sequence[Run], archive: Archive) -> Data:
     """Packs the points of every attempt, since an official curve may hold those of an earlier one."""
     configurations: dict[Facts, int] = {}
-    points = {}
+    points: dict[str, Data] = {}
     for run in attempts:
         for point in run.points:
             points[point_id(point)] = {
@@ -25,6 +28,10 @@ def packed_details(attempts: Sequence[Run]) -> Data:
                 "configuration": configurations.setdefault(_configuration(point), len(configurations)),
                 "findings": [],
             }
+        for finding in audit_run(archive, run).findings:
+            if finding.point:
+                statement = SEVERITY_TONES[finding.severity], f"{finding.rule}: {finding.message}"
+                points[point_id(finding.point)]["findings"].append(statement)
     return {"points": points, "configurations": list(configurations)}
 
 
@@ -33,11 +40,11 @@ def _provenance(point: Point, run: Run) -> Iterator[tuple[str, str]]:
     facts = {
         "Requests completed": totals.completed,
         "Requests failed": totals.failed,
-        "Duration (s)": totals.duration and round(totals.duration, 1),
         "Job": point.job,
         "Attempt": point.attempt or None,
         "Commit": run.commit,
         "Source file": point.source,
+        **(point.platform or {}),
     }
     return ((name, str(value)) for name, value in facts.items() if value is not None)
 

@@ -30,7 +30,7 @@ class Resources:
 
     def __init__(self, archive: Archive, dropped: Sequence[Run] = (), *, with_logs: bool = True) -> None:
         self.archive, self.ledger, self.publications = archive, archive.ledger(), Publications(archive)
-        self.dropped = {run.id: run for run in dropped}
+        self.dropped = {run.id: archive.marked(run) for run in dropped}
         self.with_logs = with_logs
 
     def get(self, path: str) -> object:
@@ -93,10 +93,7 @@ class Resources:
         )
 
     def details(self, run_id: str) -> Data:
-        numbers = self.archive.attempt_numbers(run_id)
-        if len(numbers) < 2:
-            return packed_details([self.run(run_id)])
-        return packed_details([self.archive.run(run_id, [number]) for number in numbers])
+        return packed_details(self._attempts(run_id), self.archive)
 
     def provenance(self, run_id: str) -> str:
         return run_html(self.run(run_id), self.ledger)
@@ -113,6 +110,10 @@ class Resources:
             return outline_of(self.run(run_id))
         except (InputError, OSError):
             return None
+
+    def _attempts(self, run_id: str) -> list[Run]:
+        numbers = self.archive.attempt_numbers(run_id)
+        return [self.archive.run(run_id, [number]) for number in numbers] if numbers[1:] else [self.run(run_id)]
 
     def _earlier_ledger(self, run: Run, wanted: str) -> Ledger | None:
         curves = {point.curve for point in run.points}

@@ -9,9 +9,9 @@ from msgspec.structs import asdict
 from sweepscope.archive.ledger import Ledger
 from sweepscope.archive.store import Archive
 from sweepscope.publish.text.numbers import MISSING
+from sweepscope.publish.text.point_words import soundness_text
 from sweepscope.publish.text.review_words import Table
 from sweepscope.publish.text.run_list import run_records
-from sweepscope.publish.text.wording import for_hardware
 from sweepscope.publish.viewer.lines import Cell
 from sweepscope.publish.viewer.outlines import Outline, outline_of
 from sweepscope.records.model import JobCount
@@ -66,11 +66,11 @@ def sources_table(attempt: Attempt) -> Table:
 
 def troubled_points_table(run: Run) -> Table:
     rows = [
-        [point.curve.title, for_hardware(point.label, [point.curve]), point.status, point.status_reason, point.source]
+        [point.curve.title, point.label, soundness_text(point), point.source]
         for point in sorted(run.points, key=lambda point: point.status != "failed")
-        if point.status != "ok"
+        if point.status != "ok" or point.suspect
     ]
-    return _table(["Curve", "Point", "Status", "Reason", "Source"], rows)
+    return _table(["Curve", "Point", "Status", "Source"], rows)
 
 
 def jobs_table(run: Run) -> Table:

@@ -8,10 +8,9 @@ from sweepscope.publish.text.comment import opening_words
 from sweepscope.publish.text.links import baseline_ids
 from sweepscope.publish.text.numbers import change
 from sweepscope.publish.text.review_words import verdict_word
-from sweepscope.publish.text.wording import for_hardware
 from sweepscope.publish.viewer.fragments import card_html, deltas_html, review_html
 from sweepscope.publish.viewer.lines import curve_id, packed_line, point_id
-from sweepscope.publish.viewer.subjects import ChartKey, Data, model_label
+from sweepscope.publish.viewer.subjects import ChartKey, Data
 from sweepscope.records.metrics import interactivity
 from sweepscope.review.comparison import Comparison
 from sweepscope.review.review import Review
@@ -49,8 +48,7 @@ def _movement(comparison: Comparison) -> tuple[bool, bool, float]:
 
 def _chart(key: ChartKey, comparisons: Sequence[Comparison]) -> Data:
     verdicts = ", ".join(dict.fromkeys(one.verdict for one in comparisons))
-    label = f"{model_label(key.model)} {key.scenario_or_task} ({verdicts})"
-    return {"subject": key.id, "label": label, "deltas": deltas_html(comparisons)}
+    return {"subject": key.id, "verdicts": verdicts, "deltas": deltas_html(comparisons)}
 
 
 def _comparison(comparison: Comparison) -> Data:
@@ -59,7 +57,9 @@ def _comparison(comparison: Comparison) -> Data:
         {
             "before": point_id(pair.before),
             "after": point_id(pair.after),
-            "label": for_hardware(pair.after.label, [curve]),
+            "label": pair.after.label,
+            "load": pair.after.load,
+            "change": change(pair.change("throughput")),
             "at": _rounded(across.value(pair.before)),
             "throughput": _rounded(pair.change("throughput")),
             "interactivity": _rounded(pair.change("interactivity")),

@@ -22,12 +22,17 @@ export function chooseOverlay(context) {
  * @param {Context} context @param {Overlay} overlay @param {Judgement[]} judgements
  */
 export function chooseChart({ choices, catalogue }, { runs, against, asOf }, judgements = []) {
-  const moved = judgements.flatMap(({ verdict }) => verdict?.charts.map((chart) => chart.subject) ?? []);
-  const rank = (/** @type {Subject} */ { id }) => (moved.includes(id) ? moved.indexOf(id) : moved.length);
-  const own = runs.flatMap((run) => sortedBy(run.subjects, rank));
+  const own = judgements.length ? mostMovedFirst(judgements) : runs.flatMap((run) => run.subjects);
   const beneath = against ? against.subjects : officialSubjects(catalogue, asOf);
   if (asOf && !beneath.length) choices.notes.push(`Nothing was official yet on ${asOf}.`);
   return chooseSubjects(choices, [...own, ...beneath], "i_seq");
+}
+
+/** Lists each run's charts, from the one that moved most. @param {Judgement[]} judgements */
+export function mostMovedFirst(judgements) {
+  const moved = judgements.flatMap(({ verdict }) => verdict?.charts.map((chart) => chart.subject) ?? []);
+  const rank = (/** @type {Subject} */ { id }) => (moved.includes(id) ? moved.indexOf(id) : moved.length);
+  return judgements.flatMap(({ run }) => sortedBy(run.subjects, rank));
 }
 
 /** @param {{ run: string, official: boolean }} source */

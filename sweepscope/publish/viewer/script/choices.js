@@ -2,7 +2,8 @@
 
 import { firstFilled, lookUp, plainOptions, sortedBy, unique, uniqueBy } from "./collections.js";
 
-export const SETUP_FILTERS = ["i_prec", "hardware", "i_fw", "i_spec", "i_disagg", "i_active"];
+export const CURVE_FILTERS = ["i_prec", "hardware", "i_fw", "i_spec", "i_disagg"];
+export const SETUP_FILTERS = [...CURVE_FILTERS, "i_active"];
 export const POINT_FILTERS = [...SETUP_FILTERS, "gpus"];
 const DEPLOYMENT_LABELS = { agg: "aggregated", disagg: "disaggregated" };
 // A change to one of these asks another question than the comment that made the link answered.
@@ -35,6 +36,11 @@ export class Choices {
   after(changes) {
     const isNewQuestion = VERDICT_PARAMETERS.some((parameter) => parameter in changes);
     return this.query.changed({ point: "", ...(isNewQuestion && { baseline: "", said: "" }), ...changes });
+  }
+
+  /** Returns where dropping these filters leads. @param {string[]} filters */
+  without(filters) {
+    return this.after(Object.fromEntries(filters.map((filter) => [filter, ""])));
   }
 
   /** Makes the URL say `value` from the next change on. @param {string} parameter @param {string} value */

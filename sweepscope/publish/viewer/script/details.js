@@ -1,7 +1,7 @@
 // What opens under the chart for one point.
 
 import { rounded } from "./collections.js";
-import { box, element, factList, heading, link, statementList } from "./dom.js";
+import { box, element, factList, heading, link, paragraph, statementList } from "./dom.js";
 import { findMetric, inStatisticOrder, metricFor, splitStatistic, titleOf, valuesOf, worded } from "./metrics.js";
 import { thoseLoaded } from "./official.js";
 import { cellText, tableSection } from "./table.js";
@@ -21,31 +21,28 @@ export async function pointDetails(context, cast) {
   /** @type {Details[]} */
   const [details] = await thoseLoaded(context, [context.load(`details/${id.split(":")[0]}`)]);
   const stored = details?.points[id];
-  /** @type {[string, string][]} */
+  /** @type {Fact[]} */
   const setup = catalogue.columns.point.map((name, column) => [worded(name, [line]), cellText(point.cells[column])]);
-  const findings = stored?.findings ?? [];
+  const none = paragraph("caption", stored ? "No finding, from the audit's rules that could check this point." : "");
+  const findings = stored?.findings.length ? statementList(stored.findings) : none;
+  const configuration = details?.configurations[stored?.configuration];
   const sections = {
     "Deployment and provenance": factList([...setup.filter(([, text]) => text), ...(stored?.facts ?? [])]),
     Figures: factList(pointFigures(catalogue, line, index)),
-    Configuration: orElse(details?.configurations[stored?.configuration] ?? [], factList, "None was recorded."),
-    "Audit findings": orElse(findings, statementList, "No rule that could check this point found anything."),
+    Configuration: configuration?.length ? factList(configuration) : "Not known.",
   };
   const close = link("Close", choices.after({}));
   const parts = Object.entries(sections).map(([title, body]) => box("", [element("h3", {}, [title]), body]));
   const panel = element("section", { id: "point-details", className: "ss-block ss-panel", ariaLabel: "Point" }, [
     box("ss-heading", [heading(`${owner.name}: ${point.label}`), close]),
+    findings,
     box("ss-columns", parts),
     tableSection(latencyTable(catalogue, line, index), catalogue),
   ]);
   return [panel];
 }
 
-/** @template T @param {T[]} items @param {(items: T[]) => Node} show @param {string} otherwise */
-function orElse(items, show, otherwise) {
-  return items.length ? show(items) : otherwise;
-}
-
-/** Lists what was measured, latencies aside, and the costs on all GPUs. @param {Catalogue} catalogue @param {Line} line @param {number} index @returns {[string, string][]} */
+/** Lists what was measured, latencies aside, and the costs on all GPUs. @param {Catalogue} catalogue @param {Line} line @param {number} index @returns {Fact[]} */
 function pointFigures(catalogue, line, index) {
   return catalogue.metrics
     .filter((metric) => !metric.derivedFrom || (metric.ranksDeployments && metric.derivedFrom === "tput_per_gpu"))
@@ -64,5 +61,5 @@ function latencyTable(catalogue, line, index) {
     const values = statistics.map((statistic) => line.values[`${statistic}_${family.key}`]?.[index] ?? null);
     return values.some((value) => value !== null) ? [[titleOf(family), ...values]] : [];
   });
-  return { title: "Latency", headings: ["Measure", ...statistics], rows };
+  return { title: "Percentiles, as reported", headings: ["Measure", ...statistics], rows };
 }

@@ -49,7 +49,7 @@ export function statementList(statements) {
   return element("ul", { className: "ss-lines" }, items);
 }
 
-/** @param {[string, string][]} facts */
+/** @param {Fact[]} facts */
 export function factList(facts) {
   const entries = facts.flatMap(([name, value]) => [element("dt", {}, [name]), element("dd", {}, [linked(value)])]);
   return element("dl", { className: "ss-facts" }, entries);

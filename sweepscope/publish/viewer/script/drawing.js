@@ -1,7 +1,7 @@
 // Puts a chart on the page, makes it answer the pointer, and makes a picture of it.
 
 import { download } from "./dom.js";
-import { isNarrow, plotlyText } from "./styles.js";
+import { isNarrow, plainText, plotlyText } from "./styles.js";
 
 /** @typedef {HTMLElement & Partial<Figure> & { on?: Function, removeAllListeners?: Function }} Plotted */
 
@@ -15,6 +15,8 @@ const SLIDE = { width: 1200, height: 675 };
 const SLIDE_THEME = { paper: "#ffffff", ink: "#22252b", family: "Helvetica, Arial, sans-serif", size: 15 };
 const SLIDE_MARGIN = { l: 110, r: 40, t: 100, b: 70 };
 const SUBTITLE_ROW = { height: 18, pattern: /\S.{0,155}(?=\s|$)|\S+/g };
+const SCREEN_HEIGHTS = { least: 340, most: 640 };
+const CAPTION_HEIGHT = 52;
 const NEAR = [0, -3, 3, -6, 6]; // pixels from the pointer at which a line counts as pointed at
 
 /** Copies a figure, since Plotly writes into it, with a theme. @param {Figure} figure @param {typeof SLIDE_THEME} theme @returns {Figure} */
@@ -36,6 +38,7 @@ export async function draw(target, chart, go) {
   const style = getComputedStyle(target);
   const theme = { paper: style.backgroundColor, ink: style.color, family: style.fontFamily, size: 12 };
   const size = { width: target.clientWidth, height: chart.height };
+  if (chart.fillsScreen && !isNarrow(size)) size.height = heightLeft(target);
   const { data, layout } = themed(chart.figure(size), theme);
   target.style.height = `${layout.height}px`;
   const config = { ...PLOTLY_CONFIG, displayModeBar: isNarrow(size) ? false : "hover" };
@@ -43,16 +46,23 @@ export async function draw(target, chart, go) {
   followPointer(target, chart, go);
 }
 
+/** Measures what the first screen has left for a chart, however far the reader has scrolled. @param {HTMLElement} target */
+function heightLeft(target) {
+  let top = target.getBoundingClientRect().top;
+  for (let parent = target.parentElement; parent; parent = parent.parentElement) top += parent.scrollTop;
+  return Math.floor(Math.min(Math.max(innerHeight - top - CAPTION_HEIGHT, SCREEN_HEIGHTS.least), SCREEN_HEIGHTS.most));
+}
+
 /** Lifts out the line under the pointer or whose name is, and follows a click. @param {Plotted} target @param {Chart} chart @param {(query: Query) => void} go */
 function followPointer(target, chart, go) {
   /** @type {{ trace: string, point?: string } | undefined} */
   let hovered;
-  const pointedAt = (/** @type {MouseEvent} */ event) => hovered?.trace ?? nameAt(target, event);
-  const leadsTo = (/** @type {MouseEvent} */ event) => chart.opens?.(pointedAt(event) ?? "", hovered?.point);
+  const liftOut = (/** @type {string | undefined} */ trace) =>
+    lift(target, trace ? [trace, ...(chart.companions?.(trace) ?? [])] : []);
   for (const name of ["plotly_hover", "plotly_unhover", "plotly_click"]) target.removeAllListeners?.(name);
   target.on?.("plotly_hover", (/** @type {any} */ { points: [{ data, customdata }] }) => {
     hovered = { trace: data.name, point: customdata };
-    lift(target, hovered.trace);
+    liftOut(hovered.trace);
   });
   target.on?.("plotly_unhover", () => {
     hovered = undefined;
@@ -62,15 +72,18 @@ function followPointer(target, chart, go) {
     if (query) go(query);
   });
   target.onmousemove = (event) => {
-    lift(target, pointedAt(event));
-    target.classList.toggle("ss-opens", Boolean(leadsTo(event)));
+    const name = hovered?.trace ?? nameAt(target, event);
+    liftOut(name);
+    // A faint line has neither label nor legend entry.
+    target.title = hovered ? "" : plainText(name ?? "");
+    target.classList.toggle("ss-opens", Boolean(chart.opens?.(name ?? "", hovered?.point)));
   };
-  target.onmouseleave = () => lift(target, undefined);
+  target.onmouseleave = () => lift(target, []);
   target.onclick = (event) => {
     const query = !hovered && chart.opens?.(nameAt(target, event) ?? "");
     if (query) go(query);
   };
-  lift(target, undefined);
+  lift(target, []);
 }
 
 /** Lists the elements of each trace, its legend entry, strokes and label, with the trace's name. @param {Plotted} target */
@@ -98,11 +111,12 @@ function nameAt(target, { clientX, clientY }) {
   return undefined;
 }
 
-/** @param {Plotted} target @param {string | undefined} lifted */
+/** @param {Plotted} target @param {string[]} lifted */
 function lift(target, lifted) {
-  for (const { node, name } of namedElements(target)) {
-    node.classList.toggle("ss-lifted", Boolean(name) && name === lifted);
-    node.classList.toggle("ss-dimmed", Boolean(name && lifted) && name !== lifted);
+  for (const { node, name = "" } of namedElements(target)) {
+    node.classList.toggle("ss-named", Boolean(name));
+    node.classList.toggle("ss-lifted", lifted.includes(name));
+    node.classList.toggle("ss-dimmed", Boolean(name && lifted.length) && !lifted.includes(name));
   }
 }
 

@@ -15,6 +15,7 @@ const WIDE_GAPS = [
 const LETTER_WIDTH = 0.6; // of the font's size
 const BESIDE = 7; // pixels from a spot to its label
 const LEADERS = [30, 60, 100]; // the same, where a thin line leads to it
+const APART = 3; // pixels between labels
 const SAMPLE_EVERY = 10; // pixels
 const SIDES = [
   [1, 1],
@@ -57,6 +58,8 @@ export class Scale {
 export class Canvas {
   /** @type {Box[]} */
   taken = [];
+  /** The pixels of the thin lines that lead to labels. @type {Spot[]} */
+  leaders = [];
 
   /** @param {Spot[]} spots @param {boolean} log @param {Size} size */
   constructor(spots, log, size) {
@@ -80,18 +83,25 @@ export class Canvas {
   /** Gives the pixels that a line through these spots passes. @param {Spot[]} spots */
   ink(spots) {
     const corners = spots.map((spot) => this.toPixels(spot)).filter(({ x, y }) => Number.isFinite(x + y));
-    const between = neighbours(corners).flatMap(([from, to]) => {
-      const steps = Math.floor(Math.hypot(to.x - from.x, to.y - from.y) / SAMPLE_EVERY);
-      const along = Array.from({ length: steps }, (_, step) => step / steps);
-      return along.map((part) => ({ x: from.x + part * (to.x - from.x), y: from.y + part * (to.y - from.y) }));
-    });
-    return [...corners, ...between];
+    return [...corners, ...neighbours(corners).flatMap(([from, to]) => pixelsBetween(from, to))];
+  }
+
+  /** @param {Spot} spot @param {number[]} side @param {number} distance */
+  leaderInk(spot, [across, up], distance) {
+    const from = this.toPixels(spot);
+    return pixelsBetween(from, { x: from.x + across * distance, y: from.y + up * distance });
+  }
+
+  /** Measures in pixels. @param {Spot} from @param {Spot} to */
+  distance(from, to) {
+    const [start, end] = [this.toPixels(from), this.toPixels(to)];
+    return Math.hypot(end.x - start.x, end.y - start.y);
   }
 
   /** Gives the box of a label on one side of a spot. @param {string} text @param {number} fontSize @param {Spot} spot @param {number[]} side @returns {Box} */
   boxOf(text, fontSize, spot, [across, up], distance = BESIDE) {
     const rows = text.split("\n");
-    const width = LETTER_WIDTH * fontSize * Math.max(...rows.map((row) => row.length));
+    const width = BESIDE + LETTER_WIDTH * fontSize * Math.max(...rows.map((row) => row.length));
     const height = 1.35 * fontSize * rows.length;
     const { x, y } = this.toPixels(spot);
     const left = x + across * distance + ((across - 1) * width) / 2;
@@ -102,7 +112,9 @@ export class Canvas {
   /** Says whether a box lies on the plot and clear of every label so far. @param {Box} box */
   isFree({ left, right, bottom, top }) {
     const isInside = left >= 0 && bottom >= 0 && right <= this.x.pixels && top <= this.y.pixels;
-    return isInside && !this.taken.some((b) => left < b.right && b.left < right && bottom < b.top && b.bottom < top);
+    const isClear = (/** @type {Box} */ other) =>
+      Math.max(left - other.right, other.left - right, bottom - other.top, other.bottom - top) >= APART;
+    return isInside && this.taken.every(isClear);
   }
 
   /** Takes the room for a point's label, unless another has it. @param {string} text @param {number} fontSize @param {Spot} spot */
@@ -121,7 +133,7 @@ export class Canvas {
     const candidates = spots.flatMap((spot) => {
       const { x, y } = this.toPixels(spot);
       const crowding = inkWithin({ left: x, right: x, bottom: y, top: y }, 8, otherInk);
-      return [BESIDE, ...LEADERS].flatMap((distance) =>
+      return [BESIDE, ...LEADERS.filter((length) => length < this.x.pixels / 5)].flatMap((distance) =>
         SIDES.map((side) => ({
           spot,
           side,
@@ -132,14 +144,18 @@ export class Canvas {
       );
     });
     const free = candidates.filter(({ box }) => this.isFree(box));
-    const [best] = sortedBy(free, ({ box, distance, crowding }) => {
-      const covered = inkWithin(box, 3, ownInk) + inkWithin(box, 3, otherInk);
+    const [best] = sortedBy(free, ({ box, distance, crowding, spot, side }) => {
+      const leader = distance === BESIDE ? [] : this.leaderInk(spot, side, distance);
+      const crossed = this.taken.filter((other) => inkWithin(other, 0, leader)).length;
+      const covered =
+        inkWithin(box, 3, ownInk) + inkWithin(box, 3, otherInk) + inkWithin(box, 3, this.leaders) + crossed;
       // Without a leader, a label belongs to whatever is near it.
       const doubt = distance === BESIDE ? 2 * inkWithin(box, 14, otherInk) : distance / 10;
-      return 20 * covered + doubt + 2 * crowding;
+      return 20 * covered + doubt + 4 * crowding;
     });
     if (!best) return undefined;
     this.taken.push(best.box);
+    if (best.distance !== BESIDE) this.leaders.push(...this.leaderInk(best.spot, best.side, best.distance));
     const [across, up] = best.side;
     const [right, above] = [across * best.distance, up * best.distance];
     const leader = { showarrow: true, arrowhead: 0, arrowwidth: 0.6, standoff: 6, ax: right, ay: -above };
@@ -151,6 +167,13 @@ export class Canvas {
       ...(best.distance === BESIDE ? { showarrow: false, xshift: right, yshift: above } : leader),
     };
   }
+}
+
+/** @param {Spot} from @param {Spot} to */
+function pixelsBetween(from, to) {
+  const steps = Math.floor(Math.hypot(to.x - from.x, to.y - from.y) / SAMPLE_EVERY);
+  const along = Array.from({ length: steps }, (_, step) => step / steps);
+  return along.map((part) => ({ x: from.x + part * (to.x - from.x), y: from.y + part * (to.y - from.y) }));
 }
 
 /** @param {Box} box @param {number} margin @param {Spot[]} ink */

@@ -7,6 +7,8 @@ const X_MODES = [
   { mode: "interactivity", family: "intvty", label: "Interactivity" },
   { mode: "e2e", family: "e2el", label: "End-to-end latency" },
   { mode: "ttft", family: "ttft", label: "Time to first token" },
+  { mode: "tpot", family: "tpot", label: "Time per output token" },
+  { mode: "e2e-normalized-interactivity", family: "e2e_norm_intvty", label: "End-to-end interactivity" },
 ];
 
 /** Splits `p99_ttft` into `p99` and `ttft`. @param {string} key */
@@ -69,14 +71,19 @@ export function priceRemarks({ factors, priceCredit }, lines, metric) {
   };
 }
 
-/** Credits whoever published the lines' data. @param {Line[]} lines */
+/** Credits whoever published the lines' data. @param {{ credit: string | null }[]} lines */
 export function dataCredits(lines) {
   return unique(lines.flatMap((line) => (line.credit ? `Data: ${line.credit}.` : [])));
 }
 
 /** Chooses the axes among the metrics that the lines have. @param {Context} context @param {Line[]} lines @param {Subject} subject */
 export function chooseAxes({ catalogue, choices }, lines, subject) {
-  const present = catalogue.metrics.filter((metric) =>
+  const ofFamilies = [
+    choices.query.text("i_metric"),
+    ...catalogue.families.map(({ key }) => `${subject.statistic}_${key}`),
+  ];
+  const known = [...catalogue.metrics, ...ofFamilies.flatMap((key) => findMetric(catalogue, key) ?? [])];
+  const present = known.filter((metric) =>
     lines.some((line) => valuesOf(catalogue, line, metric).some((value) => value !== null)),
   );
   const y = choices.one("i_metric", new Map(present.map((one) => [one.key, worded(one.label, lines)])), THROUGHPUT);

@@ -30,7 +30,7 @@ export function parseObjective(catalogue, text, subject) {
 }
 
 /**
- * Finds the points that meet every objective, cheapest first. Those without a price come last, by throughput.
+ * Finds the points that meet every objective, cheapest first. Unpriced ones follow by throughput, and suspect ones come last.
  * @param {Catalogue} catalogue @param {Cast[]} cast @param {Objective[]} objectives @param {Metric} cost
  */
 export function rankDeployments(catalogue, cast, objectives, cost) {
@@ -50,10 +50,11 @@ export function rankDeployments(catalogue, cast, objectives, cost) {
   );
   const meeting = measured.filter((_, index) => outcomes[index].every(Boolean));
   const byThroughput = sortedBy(meeting, ({ throughput }) => -throughput);
+  const byCost = sortedBy(byThroughput, ({ value }) => value(cost) ?? Infinity);
   return {
     measured: measured.length,
     undecided: outcomes.filter((found) => found.includes(null) && !found.includes(false)).length,
-    meeting: sortedBy(byThroughput, ({ value }) => value(cost) ?? Infinity),
+    meeting: sortedBy(byCost, ({ point }) => point.mark === "suspect"),
   };
 }
 
@@ -63,14 +64,15 @@ export function rankDeployments(catalogue, cast, objectives, cost) {
  */
 export function bestByHardware(cheapestFirst, cost, demand) {
   const best = uniqueBy(cheapestFirst, ({ cast }) => cast.line.hardware);
+  const lowest = Math.min(...best.flatMap(({ value }) => value(cost) ?? []));
   return best.map((one) => {
-    const [price, lowest] = [one.value(cost), best[0].value(cost)];
+    const price = one.value(cost);
     const replicas = demand ? Math.ceil(demand / (one.throughput * one.point.gpus)) : null;
     return {
       ...one,
       price,
       throughputRatio: one.throughput / Math.min(...best.map(({ throughput }) => throughput)),
-      costRatio: price && lowest ? price / lowest : null,
+      costRatio: price ? price / lowest : null,
       replicas,
       gpusNeeded: replicas && replicas * one.point.gpus,
     };

@@ -4,8 +4,9 @@ import { runName } from "./cast.js";
 import { chooseSubjects, filtered, SETUP_FILTERS, withModel } from "./choices.js";
 import { counted, sortedBy, unique } from "./collections.js";
 import { heading, paragraph } from "./dom.js";
+import { dataCredits } from "./metrics.js";
 import { chooseRuns, reviewRuns } from "./reviews.js";
-import { axis, FAILING, frame, hardwareColour, hoverText, isNarrow, NEUTRAL, plotlyText, stamp } from "./styles.js";
+import { axis, FAILING, frame, hoverText, isNarrow, NEUTRAL, paletteColour, plotlyText, stamp } from "./styles.js";
 import { tableSection } from "./table.js";
 
 /** @typedef {Scores & { name: string, isOverlaid: boolean }} NamedScores */
@@ -42,6 +43,7 @@ export async function evalsPage(context) {
   const passing = filtered(choices, all.filter(isShown), (one) => one.tags, SETUP_FILTERS);
   const byName = sortedBy(passing, (one) => one.label);
   const scores = sortedBy(byName, rankOf).map((one) => ({ ...one, name: withModel(one.name, one.subject, subjects) }));
+  const credits = dataCredits(scores);
   const table = {
     title: "Scores on the chart",
     fileName: "sweepscope-evals",
@@ -53,9 +55,13 @@ export async function evalsPage(context) {
     chart: {
       height: 120 + ROW_HEIGHT * scores.length,
       figure: (size) => evalsFigure(scores, subjects[0].scenarioOrTask, catalogue.columns.eval, size),
-      heading: { title: choices.title(), subtitle: "", credits: [] },
+      heading: { title: choices.title(), subtitle: "", credits },
     },
-    below: async () => [paragraph("caption", EVAL_CAPTION), ...details(), tableSection(table, catalogue)],
+    below: async () => [
+      paragraph("caption", [EVAL_CAPTION, ...credits].join(" ")),
+      ...details(),
+      tableSection(table, catalogue),
+    ],
   };
 }
 
@@ -89,31 +95,39 @@ function failures({ choices, catalogue }, all, subjects) {
   const summary = `Of ${counted(results.length, "score")} on ${models}: ${tally.join(", ")}.`;
   const low = BELOW_THE_MARK.flatMap((status) => results.filter((result) => result.status === status));
   if (!low.length) return [paragraph("answer", summary)];
-  const unfiltered = Object.fromEntries(SETUP_FILTERS.map((filter) => [filter, ""]));
+  const answer = paragraph("answer", summary);
+  answer.classList.add(count("fail") ? "ss-bad" : "ss-caution");
   const table = {
     title: "Below the pass mark",
-    headings: ["Model", "Task", "Setup", ...catalogue.columns.eval],
-    rows: low.map(({ subject, scores, cells }) => [subject.label, subject.scenarioOrTask, scores.name, ...cells]),
+    headings: ["Model", ...catalogue.columns.eval.slice(0, 4), "Task", "Setup", ...catalogue.columns.eval.slice(4)],
+    rows: low.map(({ subject, scores, cells }) => [
+      subject.label,
+      ...cells.slice(0, 4),
+      subject.scenarioOrTask,
+      scores.name,
+      ...cells.slice(4),
+    ]),
     links: low.map(({ subject }) =>
-      choices.after({ ...unfiltered, g_model: subject.model, e_bench: subject.scenarioOrTask }),
+      choices.without(SETUP_FILTERS).changed({ g_model: subject.model, e_bench: subject.scenarioOrTask }),
     ),
   };
-  return [paragraph("answer", summary), tableSection(table, catalogue)];
+  return [answer, tableSection(table, catalogue)];
 }
 
 /** @param {NamedScores[]} scores @param {string} task @param {string[]} columns @param {Size} size @returns {Figure} */
 function evalsFigure(scores, task, columns, size) {
+  const hasRun = scores.some((one) => one.isOverlaid);
   const marks = unique(scores.flatMap((one) => one.mark ?? []));
   const rows = {
     tickvals: scores.map((_, row) => row),
     ticktext: scores.map((one) => plotlyText(one.name).replace(" · ", "<br>")),
     tickfont: { size: isNarrow(size) ? 9 : 12 },
-    range: [scores.length + 0.2, -0.6],
+    range: [scores.length - 0.4, -1.3],
   };
   const passLine = { type: "line", yref: "paper", y0: 0, y1: 1, line: { color: NEUTRAL, dash: "dash" } };
-  const passLabel = { yref: "paper", y: 0, yanchor: "bottom", xanchor: "left", showarrow: false };
+  const passLabel = { yref: "paper", y: 1, yanchor: "top", xanchor: "right", showarrow: false };
   return {
-    data: scores.map((one, row) => scoresTrace(one, row, columns)),
+    data: scores.map((one, row) => scoresTrace(one, row, columns, hasRun)),
     layout: {
       ...frame(size).layout,
       xaxis: axis(`Score on ${task}`),
@@ -124,9 +138,10 @@ function evalsFigure(scores, task, columns, size) {
   };
 }
 
-/** @param {NamedScores} scores @param {number} row @param {string[]} columns */
-function scoresTrace({ name, hardware, results, isOverlaid }, row, columns) {
-  const colour = hardwareColour(hardware);
+/** @param {NamedScores} scores @param {number} row @param {string[]} columns @param {boolean} hasRun */
+function scoresTrace({ name, results, isOverlaid }, row, columns, hasRun) {
+  // Red is for what fails, so no hardware has its colour here.
+  const colour = isOverlaid || !hasRun ? paletteColour(0) : NEUTRAL;
   /** @type {Record<string, string>} */
   const symbols = { fail: "x", borderline: "x-open" };
   const hover = (/** @type {Cell[]} */ cells) =>

@@ -35,7 +35,11 @@ export async function historyPage(context) {
   const chosen = dates.length ? newestFirst.filter(([date]) => dates.includes(date)) : newestFirst.slice(0, MOST_DRAWN);
   const versions = (/** @type {CurveHistory["versions"]} */ wanted) => castVersions(context, history, wanted);
   const beside = overlaid.filter((line) => line.curve === history.curve && !line.official).map((line) => asRun(line));
-  const plot = choosePlot(context, [...(await versions(chosen)), ...beside], subjects[0]);
+  const aged = (await versions(chosen)).map((one, index, all) => ({
+    ...one,
+    age: index / Math.max(1, all.length - 1),
+  }));
+  const plot = choosePlot(context, [...beside, ...aged].reverse(), subjects[0]);
   if (!plot) return { top: [heading(choices.title())] };
   const point = await pointDetails(context, plot.cast);
   return {

@@ -1,7 +1,9 @@
 // The Pareto chart, with the verdict on any run drawn over it.
 
-import { applyFilters, aroundRuns, castReview, chooseChart, chooseOverlay } from "./cast.js";
+import { applyFilters, aroundRuns, castReview, chooseChart, chooseOverlay, mostMovedFirst } from "./cast.js";
 import { CHANGE_CAPTION, changeChart } from "./changes.js";
+import { POINT_FILTERS } from "./choices.js";
+import { uniqueBy } from "./collections.js";
 import { controlsFor } from "./controls.js";
 import { pointDetails } from "./details.js";
 import { box, fragment, heading, link, paragraph } from "./dom.js";
@@ -13,6 +15,7 @@ import { tableSection } from "./table.js";
 
 /** @typedef {import("./reviews.js").Judgement} Judgement */
 
+const MOST_LINKED = 4;
 export const EMPTY_ARCHIVE =
   "This archive holds no benchmark points yet. `sweepscope import PATH` adds result files, folders or zips, " +
   "`sweepscope run RECIPE` measures a sweep, and `sweepscope fetch inferencex` brings the published GPU curves.";
@@ -33,7 +36,7 @@ export async function inferencePage(context) {
     return { top: isEmpty ? [paragraph("notice", EMPTY_ARCHIVE)] : cards, below: async () => review() };
   }
   const point = await pointDetails(context, plot.cast);
-  const links = [...chartLinks(choices, judgements, subjects)];
+  const links = [...otherCharts(choices, judgements, subjects), ...waysBack(choices)];
   return {
     top: [...cards, box("ss-heading", [heading(choices.title()), box("ss-links", links)]), axisControls(context)],
     chart: paretoChart(context, plot, headline),
@@ -49,7 +52,7 @@ export async function inferencePage(context) {
 
 /** @param {Context} context */
 export function axisControls(context) {
-  return box("ss-controls", controlsFor(context, AXIS_CONTROLS));
+  return box("ss-controls ss-axes", controlsFor(context, AXIS_CONTROLS));
 }
 
 /** @param {Plot} plot */
@@ -57,17 +60,27 @@ export function plotCaption(plot) {
   return paragraph("caption", [...paretoCaptions(plot), ...plot.captions, ...plot.credits].join(" "));
 }
 
-/** Links to the runs' other charts, and from one hardware back to all. @param {Choices} choices @param {Judgement[]} judgements @param {Subject[]} shown */
-function* chartLinks(choices, judgements, shown) {
-  const seen = new Set(shown.map(({ id }) => id));
-  for (const { run, verdict } of judgements) {
-    for (const { id, model, scenarioOrTask } of run.subjects.filter((subject) => !seen.has(subject.id))) {
-      seen.add(id);
-      const label = verdict?.charts.find((chart) => chart.subject === id)?.label ?? `${model} ${scenarioOrTask}`;
-      yield link(label, choices.after({ g_model: model, i_seq: scenarioOrTask }));
-    }
-  }
-  if (choices.query.text("hardware")) yield link("All hardware", choices.after({ hardware: "" }));
+/** Links to the runs' other charts, from the one that moved most. @param {Choices} choices @param {Judgement[]} judgements @param {Subject[]} shown */
+function otherCharts(choices, judgements, shown) {
+  const charts = judgements.flatMap(({ verdict }) => verdict?.charts ?? []);
+  const own = uniqueBy(mostMovedFirst(judgements), ({ id }) => id);
+  const others = own.filter(({ id }) => !shown.some((one) => one.id === id));
+  const links = others.slice(0, MOST_LINKED).map(({ id, model, label, scenarioOrTask }) => {
+    const verdicts = charts.find(({ subject }) => subject === id)?.verdicts;
+    const words = [shown[0].model !== model && label, scenarioOrTask, verdicts && `(${verdicts})`];
+    return link(words.filter(Boolean).join(" "), choices.after({ g_model: model, i_seq: scenarioOrTask }));
+  });
+  const rest = others.length > MOST_LINKED ? [`and ${others.length - MOST_LINKED} more`] : [];
+  return links.length ? ["Also measured:", ...links, ...rest] : [];
+}
+
+/** Links from one curve back to its hardware, and from there to all. @param {Choices} choices */
+function waysBack(choices) {
+  const hardware = choices.query.text("hardware");
+  const others = POINT_FILTERS.filter((filter) => filter !== "hardware" && choices.query.text(filter));
+  if (!hardware) return others.length ? [link("Clear the filters", choices.without(others))] : [];
+  const all = link("All hardware", choices.without(POINT_FILTERS));
+  return others.length ? [link(`All of ${hardware}`, choices.without(others)), all] : [all];
 }
 
 /** Shows what changed on the chart: in words, point by point, and as a plot. @param {Judgement} judgement @param {Subject[]} subjects */

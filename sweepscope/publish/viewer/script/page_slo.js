@@ -1,10 +1,10 @@
 // Buying and sizing: which measured deployment of each hardware is cheapest within objectives, and how many it takes.
 
 import { applyFilters, asOfficial, asRun, chooseChart, chooseOverlay } from "./cast.js";
-import { counted, rounded, uniqueBy } from "./collections.js";
+import { counted, rounded, unique, uniqueBy } from "./collections.js";
 import { controlsFor } from "./controls.js";
 import { pointDetails } from "./details.js";
-import { box, heading, paragraph } from "./dom.js";
+import { box, element, heading, paragraph } from "./dom.js";
 import { dataCredits, metricFor, priceRemarks, THROUGHPUT, titleOf, worded } from "./metrics.js";
 import { bestByHardware, parseObjective, rankDeployments } from "./objectives.js";
 import { officialLines } from "./official.js";
@@ -42,6 +42,10 @@ export async function sloPage(context) {
   const remarks = [
     `Measured points that qualify: ${rounded(meeting.length)} of ${rounded(measured)}. None is interpolated.`,
   ];
+  const without = unique(lines.map((line) => line.hardware)).filter(
+    (kind) => !meeting.some(({ cast }) => cast.line.hardware === kind),
+  );
+  if (meeting.length && without.length) remarks.unshift(`No deployment qualifies on ${without.sort().join(", ")}.`);
   if (undecided) remarks.push(`Left out for lack of a metric of the objectives: ${counted(undecided, "point")}.`);
   const caption = paragraph("caption", [...remarks, ...prices.captions, ...credits].join(" "));
   if (!meeting.length) {
@@ -53,7 +57,7 @@ export async function sloPage(context) {
   const point = await pointDetails(context, cast);
   const subtitle = `The cheapest measured deployment of each hardware. ${choices.query.text("slo")}`;
   return {
-    top: [...form, paragraph("answer", answer(best[0], cost, demand))],
+    top: [...form, answer(best[0], cost, demand)],
     chart: best.some(({ price }) => price)
       ? costChart(best, cost, { title: choices.title(), subtitle, credits })
       : undefined,
@@ -119,14 +123,25 @@ function chooseDemand(choices) {
   return isUsable ? demand : 0;
 }
 
-/** @param {Best} best @param {Metric} cost @param {number} demand */
+/** Answers in one sentence, with the deployment under it. @param {Best} best @param {Metric} cost @param {number} demand */
 function answer({ cast, point, price, throughput, replicas, gpusNeeded }, cost, demand) {
-  const where = `${cast.name}, ${point.label}${point.caveat && ` (${point.caveat})`}`;
-  const choice = price
-    ? `Cheapest: ${where}, for ${rounded(price)} ${cost.unit}.`
-    : `None has a price. Most productive: ${where}, ${rounded(throughput)} tok/s/${cast.line.unit}.`;
-  if (!replicas || !gpusNeeded) return choice;
-  return `${choice} ${rounded(demand)} tok/s takes ${counted(gpusNeeded, cast.line.unit)}, as ${counted(replicas, "replica")}.`;
+  const { unit } = cast.line;
+  const name = point.mark ? `${cast.name} (${point.mark})` : cast.name;
+  const sentences = [
+    price
+      ? `Cheapest: ${name}, for ${rounded(price)} ${cost.unit}.`
+      : `None has a price. Most productive: ${name}, ${rounded(throughput)} tok/s/${unit}.`,
+  ];
+  if (replicas && gpusNeeded) {
+    sentences.push(
+      `A demand of ${rounded(demand)} tok/s takes ${counted(gpusNeeded, unit)}, as ${counted(replicas, "replica")}.`,
+    );
+  }
+  return paragraph(
+    "answer",
+    sentences.join(" "),
+    element("small", {}, [[point.label, point.caveat].filter(Boolean).join("; ")]),
+  );
 }
 
 /** @param {Context} context @param {Best[]} best @param {Metric[]} shown @returns {Table} */
@@ -135,11 +150,11 @@ function bestTable({ choices }, best, [cost, throughput, ...others]) {
   const figures = [titleOf(cost), "Times the cheapest", titleOf(throughput), "Times the slowest", needed, "Replicas"];
   return {
     title: "The best of each hardware",
-    headings: ["Series", ...figures, "Caveat", "Deployment", ...others.map(titleOf)],
+    headings: ["Series", ...figures, ...others.map(titleOf), "Caveat", "Deployment"],
     rows: best.map((one) => [
       one.cast.name,
       ...[one.price, one.costRatio, one.throughput, one.throughputRatio, one.gpusNeeded, one.replicas],
-      ...[one.point.caveat, one.point.label, ...others.map(one.value)],
+      ...[...others.map(one.value), one.point.caveat, one.point.label],
     ]),
     links: best.map(({ point }) => choices.after({ point: point.id })),
   };
@@ -148,17 +163,12 @@ function bestTable({ choices }, best, [cost, throughput, ...others]) {
 /** @param {Context} context @param {Candidate[]} meeting @param {Metric[]} shown @returns {Table} */
 function meetingTable({ choices, catalogue }, meeting, shown) {
   const lines = meeting.map(({ cast }) => cast.line);
-  const [topology, concurrency, ...rest] = catalogue.columns.point.map((name) => worded(name, lines));
+  const setup = catalogue.columns.point.map((name) => worded(name, lines));
   return {
     title: "Deployments that meet the objectives",
     fileName: "sweepscope-slo",
-    headings: ["Series", topology, concurrency, ...shown.map(titleOf), ...rest],
-    rows: meeting.map(({ cast, point, value }) => [
-      cast.name,
-      ...point.cells.slice(0, 2),
-      ...shown.map(value),
-      ...point.cells.slice(2),
-    ]),
+    headings: ["Series", ...shown.map(titleOf), ...setup],
+    rows: meeting.map(({ cast, point, value }) => [cast.name, ...shown.map(value), ...point.cells]),
     links: meeting.map(({ point }) => choices.after({ point: point.id })),
   };
 }
@@ -173,8 +183,12 @@ function costChart(best, cost, heading) {
     orientation: "h",
     x: priced.map(({ price }) => price),
     y: priced.map(({ cast }) => plotlyText(cast.line.hardware)),
-    text: priced.map(({ price, costRatio, point }) => `${rounded(price)} · ${costRatio.toFixed(1)}× ${point.mark}`),
-    textposition: "outside",
+    text: priced.map(({ price, costRatio, point, cast, gpusNeeded }) => {
+      const words = [rounded(price), `${costRatio.toFixed(1)}×`, gpusNeeded && counted(gpusNeeded, cast.line.unit)];
+      return [...words, point.mark, !cast.line.official && "unofficial"].filter(Boolean).join(" · ");
+    }),
+    textposition: "auto",
+    insidetextfont: { color: "#ffffff" },
     marker: { color: priced.map(({ cast }) => hardwareColour(cast.line.hardware)) },
     hovertext: priced.map(({ cast, point }) =>
       hoverText(cast.name, [
@@ -186,10 +200,10 @@ function costChart(best, cost, heading) {
     cliponaxis: false,
   };
   const layout = {
-    xaxis: axis(titleOf(cost), { range: [0, 1.3 * Math.max(...bars.x)] }),
+    xaxis: axis(titleOf(cost), { range: [0, 1.1 * Math.max(...bars.x)] }),
     yaxis: axis("", { type: "category", autorange: "reversed" }),
     annotations: stamp(priced.map(({ cast }) => cast.line)),
   };
   const figure = (/** @type {Size} */ size) => ({ data: [bars], layout: { ...frame(size).layout, ...layout } });
-  return { height: 100 + 26 * priced.length, figure, heading };
+  return { height: 90 + 32 * priced.length, figure, heading };
 }

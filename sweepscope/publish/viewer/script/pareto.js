@@ -1,10 +1,13 @@
 // The Pareto chart. A run is in colour and its baseline in grey; elsewhere colour tells hardware or curves apart.
 
+import { CURVE_FILTERS } from "./choices.js";
 import { listed, neighbours, rounded, sortedBy, unique } from "./collections.js";
 import { Canvas } from "./geometry.js";
-import { titleOf, worded } from "./metrics.js";
-import { isOnFrontier, MOST_LINES } from "./plot.js";
+import { annotate, POINT_FONT, pointsWithRoom } from "./labels.js";
+import { THROUGHPUT, titleOf, worded } from "./metrics.js";
+import { isOnFrontier, tiesOf } from "./plot.js";
 import {
+  ageColour,
   axis,
   frame,
   hardwareColour,
@@ -17,7 +20,7 @@ import {
   stamp,
 } from "./styles.js";
 
-/** @typedef {Drawn & { colour: string, symbol: string }} Styled @typedef {import("./geometry.js").Spot} Spot */
+/** @typedef {import("./geometry.js").Spot} Spot */
 
 const LOOKS = {
   official: { width: 2, size: 7, opacity: 1, rank: 3 },
@@ -25,28 +28,48 @@ const LOOKS = {
   baseline: { width: 2, size: 8, opacity: 1, rank: 2 },
   other: { width: 1.5, size: 4, opacity: 0.3, rank: 4 },
 };
-const MARK_SYMBOLS = { degraded: "x", suspect: "square-x-open" };
-const MARK_CAPTIONS = {
-  degraded: "A cross is a point where some requests failed.",
-  suspect: "A crossed square is a suspect point: the audit doubts it, and it does not vote.",
+const NEWEST_LOOK = { ...LOOKS.run, rank: LOOKS.official.rank };
+const MARKS = {
+  degraded: { symbol: "x", key: "✖ some requests failed", caption: "A cross is a point where some requests failed." },
+  suspect: {
+    symbol: "asterisk-open",
+    key: "✳ suspect point",
+    caption: "An asterisk is a suspect point: the audit finds it spoiled, and it does not vote.",
+  },
 };
+const MARK_SIZE = 11;
 const MOST_COLOURS = 16;
-const POINT_FONT = 10;
-const TICKS_INSIDE = { ticklabelposition: "inside top", ticklabelstandoff: 0, tickfont: { size: 10 } };
+const SHORT_TICKS = { exponentformat: "SI", tickfont: { size: 10 }, ticklabelstandoff: 0 };
 
 /** @param {Context} context @param {Plot} plot @param {string} subtitle @returns {Chart} */
 export function paretoChart({ catalogue, choices }, plot, subtitle = "") {
   const lead = subtitle || (plot.isOverview ? "The best measured frontier of each hardware" : "");
+  const named = (/** @type {string} */ trace) => plot.drawn.find(({ name }) => plotlyText(name) === trace);
   return {
     height: 500,
+    fillsScreen: true,
     figure: (size) => paretoFigure(plot, size, catalogue.columns.point),
     heading: { title: choices.title(), subtitle: lead, credits: [origin(plot.cast), ...plot.credits] },
     opens(trace, point = "") {
-      const drawn = plot.drawn.find(({ name }) => plotlyText(name) === trace);
-      if (plot.isOverview && drawn) return choices.after({ hardware: drawn.line.tags.hardware[0], point });
-      return point ? choices.after({ point }) : undefined;
+      const tags = named(trace)?.line.tags;
+      if (plot.isOverview && tags) return choices.after({ hardware: tags.hardware[0], point });
+      if (point) return choices.after({ point });
+      if (!tags || !hasSeveralCurves(plot)) return undefined;
+      return choices.after(Object.fromEntries(CURVE_FILTERS.map((filter) => [filter, tags[filter][0]])));
+    },
+    companions(trace) {
+      const reviewed = plot.drawn.filter(({ role }) => role === "run" || role === "baseline");
+      const one = named(trace);
+      const isOpposite = (/** @type {Drawn} */ other) =>
+        other.line.curve === one?.line.curve && other.role !== one.role;
+      return reviewed.filter(isOpposite).map(({ name }) => plotlyText(name));
     },
   };
+}
+
+/** @param {Plot} plot */
+function hasSeveralCurves({ drawn }) {
+  return unique(drawn.map(({ line }) => line.label)).length > 1;
 }
 
 /** Says which runs the lines are from, and of what dates. @param {Cast[]} cast */
@@ -59,14 +82,32 @@ function origin(cast) {
 }
 
 /** Says how to read the chart. @param {Plot} plot */
-export function* paretoCaptions({ drawn, isOverview, cast }) {
+export function* paretoCaptions(plot) {
+  const { drawn, isOverview, cast } = plot;
   if (isOverview) yield `Each line is the best of one hardware, among ${cast.length} curves. Click it for its curves.`;
-  else yield "Click a point for its details.";
-  if (drawn.some(({ pairs }) => pairs?.length))
+  else yield `Click a point for its details${hasSeveralCurves(plot) ? ", or a line to see it alone" : ""}.`;
+  const items = drawn.flatMap((one) => one.items);
+  if (drawn.some((one) => tiesOf(one, items).length)) {
     yield "A thin line ties each point of the run to the one that it matches.";
-  yield "A dotted stretch is a wide gap, where nothing was measured.";
-  const marks = unique(drawn.flatMap(({ items }) => items.map(({ point }) => point.mark)));
-  for (const mark of marks) if (mark) yield MARK_CAPTIONS[mark];
+  }
+  const canvas = new Canvas(items, plot.log, { width: 1, height: 1 });
+  if (drawn.some((one) => wideGaps(one, canvas).length)) {
+    yield "A dotted stretch is a wide gap, where nothing was measured.";
+  }
+  yield* marksOf(items).map(({ caption }) => caption);
+}
+
+/** @param {Placed[]} items */
+function marksOf(items) {
+  return unique(items.flatMap(({ point }) => (point.mark ? MARKS[point.mark] : [])));
+}
+
+/** Explains the marks and dotted stretches on the figure itself, for a picture of it. @param {Drawn[]} lines @param {Canvas} canvas */
+function signs(lines, canvas) {
+  const words = marksOf(lines.flatMap((one) => one.items)).map(({ key }) => key);
+  if (lines.some((one) => wideGaps(one, canvas).length)) words.push("···· not measured");
+  const place = { xref: "paper", yref: "paper", x: 1, y: 1, xanchor: "right", yanchor: "bottom", showarrow: false };
+  return words.length ? [{ text: words.join("    "), ...place, font: { color: NEUTRAL, size: 12 } }] : [];
 }
 
 /** @param {Plot} plot @param {Size} size @param {string[]} columns @returns {Figure} */
@@ -80,7 +121,7 @@ function paretoFigure(plot, size, columns) {
   const items = lines.flatMap((one) => one.items);
   const canvas = new Canvas(items, plot.log, room);
   // The lines' labels take their room first, and the points' have what is left.
-  const labels = lineLabels(prominent, canvas, isNarrow(size) ? 11 : 13);
+  const labels = annotate(prominent, canvas, isNarrow(size), plot.y.key === THROUGHPUT);
   const labelled = plot.labels ? pointsWithRoom(prominent, canvas) : undefined;
   const selected = items.find(({ point }) => point.id === plot.selected);
   return {
@@ -88,8 +129,12 @@ function paretoFigure(plot, size, columns) {
     layout: {
       ...layout,
       xaxis: axis(titleOf(plot.x), canvas.x.attributes),
-      yaxis: axis(titleOf(plot.y), { ...canvas.y.attributes, ...(isNarrow(size) && TICKS_INSIDE) }),
-      annotations: [...stamp(lines.map(({ line }) => line)), ...labels],
+      yaxis: axis(titleOf(plot.y), { ...canvas.y.attributes, ...(isNarrow(size) && SHORT_TICKS) }),
+      annotations: [
+        ...stamp(lines.map(({ line }) => line)),
+        ...labels,
+        ...(isNarrow(size) ? [] : signs(lines, canvas)),
+      ],
       shapes: [...lines.flatMap((one) => strokes(one, items, canvas)), ...(selected ? [ring(selected)] : [])],
       // The zoom lasts while the same things are shown.
       uirevision: String([plot.x.key, plot.y.key, plot.log, canvas.x.range, canvas.y.range]),
@@ -102,13 +147,19 @@ function styled(drawn) {
   const coloured = drawn.filter(({ role }) => role === "official" || role === "run");
   const kinds = unique(coloured.map(({ line }) => line.hardware)).length;
   const isByHardware = kinds > 1 && (kinds === coloured.length || coloured.length > MOST_COLOURS);
-  const curves = unique(drawn.filter(({ role }) => role !== "other").map(({ line }) => line.curve));
   return drawn.map((one) => {
-    const symbol = SYMBOLS[Math.max(0, curves.indexOf(one.line.curve)) % SYMBOLS.length];
-    if (one.role === "baseline") return { ...one, colour: NEUTRAL, symbol: `${symbol}-open` };
+    const [run, ...more] = coloured.filter(({ line }) => line.curve === one.line.curve);
+    const place = Math.max(0, coloured.indexOf(one.role === "baseline" ? run : one));
+    const symbol = SYMBOLS[place % SYMBOLS.length];
+    if (one.role === "baseline") {
+      // Its markers say which of the run's lines it belongs to.
+      const markerColour = run && !more.length && coloured.length > 1 ? paletteColour(place) : NEUTRAL;
+      return { ...one, colour: NEUTRAL, markerColour, symbol: `${symbol}-open` };
+    }
     const hasHardwareColour = one.role === "other" || (isByHardware && one.role === "official");
-    const colour = hasHardwareColour ? hardwareColour(one.line.hardware) : paletteColour(coloured.indexOf(one));
-    return { ...one, colour, symbol };
+    const usual = hasHardwareColour ? hardwareColour(one.line.hardware) : paletteColour(place);
+    const colour = one.age === undefined ? usual : ageColour(one.age);
+    return { ...one, colour, markerColour: colour, symbol };
   });
 }
 
@@ -119,12 +170,14 @@ function styled(drawn) {
 function drawingOrder({ items }, canvas) {
   const frontier = items.filter(isOnFrontier);
   const joined = neighbours(frontier).flatMap(([from, to]) => (canvas.isWideGap(from, to) ? [null, to] : [to]));
-  return [frontier[0], ...joined, ...items.flatMap((item) => (item.onFrontier ? [] : [null, item]))];
+  // The legend shows the first marker, which must be the line's own.
+  const start = frontier[0].point.mark ? [null, frontier[0]] : [frontier[0]];
+  return [...start, ...joined, ...items.flatMap((item) => (item.onFrontier ? [] : [null, item]))];
 }
 
 /** @param {Plot} plot @param {Styled} one @param {Canvas} canvas @param {string[]} columns @param {Set<Placed>} [labelled] */
 function trace(plot, one, canvas, columns, labelled) {
-  const { width, size, opacity, rank } = LOOKS[one.role];
+  const { width, size, opacity, rank } = one.age === 0 ? NEWEST_LOOK : LOOKS[one.role];
   const order = drawingOrder(one, canvas);
   const headings = columns.map((name) => worded(name, [one.line]));
   const texts = labelled && {
@@ -143,14 +196,14 @@ function trace(plot, one, canvas, columns, labelled) {
     hoverinfo: "text",
     line: { color: one.colour, width },
     marker: {
-      color: one.colour,
-      size: order.map((item) => (item?.onFrontier || item?.point.mark ? size : 0.75 * size)),
-      symbol: order.map((item) => (item?.point.mark ? MARK_SYMBOLS[item.point.mark] : one.symbol)),
+      color: one.markerColour,
+      size: order.map((item) => (item?.point.mark ? Math.max(size, MARK_SIZE) : item?.onFrontier ? size : 0.75 * size)),
+      symbol: order.map((item) => (item?.point.mark ? MARKS[item.point.mark].symbol : one.symbol)),
       opacity: 1,
-      line: { width: one.role === "baseline" ? 1.5 : 0 },
+      line: { width: order.map((item) => (item?.point.mark === "suspect" ? 2 : one.role === "baseline" ? 1.5 : 0)) },
     },
     opacity,
-    legendrank: rank,
+    legendrank: rank + (one.age ?? 0),
     showlegend: one.role !== "other",
     cliponaxis: false,
     ...texts,
@@ -165,17 +218,16 @@ function pointHover(plot, { cast, point, x, y }, headings) {
   return hoverText(cast.name, [[titleOf(plot.x), rounded(x)], [titleOf(plot.y), rounded(y)], ...short]);
 }
 
+/** @param {Drawn} drawn @param {Canvas} canvas */
+function wideGaps({ items }, canvas) {
+  return neighbours(items.filter(isOnFrontier)).filter(([from, to]) => canvas.isWideGap(from, to));
+}
+
 /** Draws what is no measurement: a line's wide gaps, and its ties to its baseline. @param {Styled} one @param {Placed[]} all @param {Canvas} canvas */
 function strokes(one, all, canvas) {
-  const byId = new Map(one.pairs?.length ? all.map((item) => [item.point.id, item]) : []);
-  const ties = (one.pairs ?? []).flatMap(({ before, after }) => {
-    const [from, to] = [byId.get(before), byId.get(after)];
-    return from && to ? [[from, to]] : [];
-  });
-  const gaps = neighbours(one.items.filter(isOnFrontier)).filter(([from, to]) => canvas.isWideGap(from, to));
   const kinds = [
-    { segments: gaps, line: { dash: "2px,4px", width: 1.3 }, opacity: LOOKS[one.role].opacity },
-    { segments: ties, line: { width: 1 }, opacity: 0.6 },
+    { segments: wideGaps(one, canvas), line: { dash: "2px,4px", width: 1.3 }, opacity: LOOKS[one.role].opacity },
+    { segments: tiesOf(one, all).map(({ from, to }) => [from, to]), line: { width: 1 }, opacity: 0.6 },
   ];
   return kinds
     .filter(({ segments }) => segments.length)
@@ -184,7 +236,8 @@ function strokes(one, all, canvas) {
       name: plotlyText(one.name),
       path: segments.map(([from, to]) => `M${from.x},${from.y}L${to.x},${to.y}`).join(""),
       line: { ...line, color: one.colour },
-      layer: "between",
+      // Plotly leaves shapes of its "between" layer behind when it redraws.
+      layer: "below",
       opacity,
     }));
 }
@@ -193,41 +246,4 @@ function strokes(one, all, canvas) {
 function ring({ x, y }) {
   const size = { xsizemode: "pixel", ysizemode: "pixel", x0: -11, x1: 11, y0: -11, y1: 11 };
   return { type: "circle", xanchor: x, yanchor: y, ...size, line: { color: NEUTRAL, width: 2 } };
-}
-
-/** Writes beside each line what it is, the run's first. @param {Styled[]} lines @param {Canvas} canvas @param {number} fontSize */
-function lineLabels(lines, canvas, fontSize) {
-  const runs = lines.filter(({ role }) => role === "run");
-  const labelled = lines.length > (runs.length ? MOST_LINES / 2 : MOST_LINES) ? runs : lines;
-  if (labelled.length > MOST_LINES) return [];
-  const inks = new Map(
-    lines.map((one) => {
-      const dots = one.items.flatMap((item) => canvas.ink([item]));
-      return [one, [...canvas.ink(one.items.filter(isOnFrontier)), ...dots]];
-    }),
-  );
-  return sortedBy(labelled, ({ role }) => LOOKS[role].rank).flatMap((one) => {
-    const rows = [reviewLabel(one, runs), one.note].filter(Boolean);
-    const others = lines.flatMap((other) => (other === one ? [] : (inks.get(other) ?? [])));
-    const spots = one.items.filter(isOnFrontier);
-    const place = canvas.placeLabel(rows.join("\n"), fontSize, spots, inks.get(one) ?? [], others);
-    const font = { color: one.colour, size: fontSize, weight: one.role === "baseline" ? 400 : 600 };
-    const text = rows.map(plotlyText).join("<br>");
-    const look = { font, align: "left", arrowcolor: NEUTRAL, borderpad: 0, captureevents: true };
-    return place ? { name: plotlyText(one.name), text, ...place, ...look } : [];
-  });
-}
-
-/** Names a run's line or a baseline, with no more than tells it from the others. @param {Drawn} one @param {Drawn[]} runs */
-function reviewLabel({ line, role }, runs) {
-  if (role === "official") return "";
-  const run = runs.every((other) => other.line.run === line.run) ? "This run" : line.run;
-  const part = role === "run" ? run : "Baseline";
-  return runs.every((other) => other.line.curve === line.curve) ? part : `${part}, ${line.label}`;
-}
-
-/** Chooses the points whose labels cover no other. @param {Drawn[]} lines @param {Canvas} canvas */
-function pointsWithRoom(lines, canvas) {
-  const items = sortedBy(lines, ({ role }) => LOOKS[role].rank).flatMap((one) => one.items);
-  return new Set(items.filter((item) => canvas.claim(item.point.short, POINT_FONT, item)));
 }

@@ -53,6 +53,20 @@ export function isOnFrontier(item) {
   return item.onFrontier;
 }
 
+/** @template {Cast} T @param {T[]} lines */
+export function runFirst(lines) {
+  return sortedBy(lines, ({ role }) => ["run", "baseline", "official", "other"].indexOf(role));
+}
+
+/** Lists a run's matched points that are both on the chart. @param {Drawn} drawn @param {Placed[]} all */
+export function tiesOf({ pairs = [] }, all) {
+  const byId = new Map(pairs.length ? all.map((item) => [item.point.id, item]) : []);
+  return pairs.flatMap((pair) => {
+    const [from, to] = [byId.get(pair.before), byId.get(pair.after)];
+    return from && to ? [{ pair, from, to }] : [];
+  });
+}
+
 /** Places the points that have both metrics. @param {Catalogue} catalogue @param {Cast} cast @param {Metric} x @param {Metric} y @returns {Placed[]} */
 export function place(catalogue, cast, x, y) {
   const [across, up] = [x, y].map((metric) => valuesOf(catalogue, cast.line, metric));
@@ -104,18 +118,21 @@ function* omissions(placed, drawn) {
 /** Lists exactly the points that are drawn, the run's first. @param {Context} context @param {Plot} plot @param {string} fileName @returns {Table} */
 export function pointsTable({ catalogue: { columns }, choices }, plot, fileName) {
   const lines = plot.cast.map(({ line }) => line);
-  const ordered = sortedBy(plot.drawn, ({ role }) => ["run", "baseline", "official", "other"].indexOf(role));
-  const items = ordered.flatMap((one) => one.items);
-  const [topology, concurrency, ...rest] = columns.point.map((name) => worded(name, lines));
+  const items = runFirst(plot.drawn).flatMap((one) => one.items);
+  const setup = columns.point.map((name) => worded(name, lines));
   const [x, y] = [plot.x, plot.y].map(titleOf);
   return {
     title: "Points on the chart",
     fileName,
-    headings: ["Series", topology, concurrency, x, y, "Frontier", ...rest, ...columns.line],
-    rows: items.map(({ cast, point, ...at }) => {
-      const figures = [at.x, at.y, at.onFrontier];
-      return [cast.name, ...point.cells.slice(0, 2), ...figures, ...point.cells.slice(2), ...cast.line.cells];
-    }),
+    headings: ["Series", x, y, ...setup, "Frontier", ...columns.line],
+    rows: items.map(({ cast, point, ...at }) => [
+      cast.name,
+      at.x,
+      at.y,
+      ...point.cells,
+      at.onFrontier,
+      ...cast.line.cells,
+    ]),
     links: items.map(({ point }) => choices.after({ point: point.id })),
   };
 }

@@ -137,19 +137,21 @@ function movedNote(choices, verdicts) {
 
 /**
  * Shows the comment's words where they are not the archive's own, as after an audit with expectations.
- * Anyone can write a link, so the archive's headline stays in sight whenever it is another.
+ * Anyone can write a link, so the archive's headline, and all that it holds against the run, stay in sight.
  * @param {Verdict[]} verdicts @param {Statement[]} said @param {string[]} runIds
  */
 function* cardsOf(verdicts, said, runIds) {
   const own = verdicts.length === 1 ? verdicts[0].said : [];
   const isQuoted = said.length > 0 && String(said) !== String(own);
+  const pressing = own.filter(([tone], index) => index === 0 || tone === "bad");
+  const isCovered = own.length > 0 && pressing.every((one) => said.some((other) => String(other) === String(one)));
   if (isQuoted) yield quoteCard(said, runIds);
-  if (!isQuoted || String(said[0]) !== String(own[0])) yield* verdicts.map((verdict) => fragment(verdict.card));
+  if (!isQuoted || !isCovered) yield* verdicts.map((verdict) => fragment(verdict.card));
 }
 
 /** @param {Statement[]} said @param {string[]} runIds */
 function quoteCard([[tone, headline], ...rest], runIds) {
-  const overall = rest.some(([other]) => other === "bad") ? "bad" : tone;
+  const overall = tone !== "bad" && rest.some(([other]) => other === "bad") ? "caution" : tone;
   const origin = [element("strong", {}, [runIds.join(" + ")]), "What the comment said, quoted from its link"];
   return element("section", { className: `ss-block ss-verdict ss-${overall}`, ariaLabel: "What the comment said" }, [
     element("p", { className: "ss-origin" }, origin),

@@ -20,6 +20,7 @@ const PALETTE = [
   "#1f77e8", "#e06c00", "#119a60", "#b04cd0", "#d8282c", "#009db0", "#a08c00", "#f06088",
   "#7868d8", "#9a6240", "#5f9420", "#7090b8", "#d81098", "#007068", "#b04048", "#7c5c8c",
 ];
+const AGE_COLOURS = ["#1f77e8", "#009db0", "#119a60", "#5f9420", "#a08c00", "#c88800", "#e06c00", "#9a6240"];
 // biome-ignore format: a table
 export const SYMBOLS = [
   "circle", "square", "diamond", "triangle-up", "star", "triangle-down", "pentagon", "hexagram", "triangle-left",
@@ -36,6 +37,11 @@ export function paletteColour(index) {
   return PALETTE[index % PALETTE.length];
 }
 
+/** @param {number} age from 0 for the newest to 1 for the oldest */
+export function ageColour(age) {
+  return AGE_COLOURS[Math.round(age * (AGE_COLOURS.length - 1))];
+}
+
 /** Gives a hardware the same colour on every chart. @param {string} hardware */
 export function hardwareColour(hardware) {
   const sum = [...hardware].reduce((total, letter) => total + letter.charCodeAt(0), 0);
@@ -45,6 +51,11 @@ export function hardwareColour(hardware) {
 /** Escapes text for Plotly, which reads labels as a dialect of HTML. @param {string} text */
 export function plotlyText(text) {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+/** Undoes `plotlyText`. @param {string} text */
+export function plainText(text) {
+  return text.replaceAll("&gt;", ">").replaceAll("&lt;", "<").replaceAll("&amp;", "&");
 }
 
 /** @param {string} name @param {[string, Cell][]} facts */
@@ -94,7 +105,7 @@ export function frame(size, legendNames = []) {
     },
   };
   const plot = {
-    width: size.width - (isNarrow(size) ? 45 : 80) - (isBeside ? entryWidth : 0),
+    width: size.width - (isNarrow(size) ? 60 : 80) - (isBeside ? entryWidth : 0),
     height: height - 90 - below,
   };
   return { layout, plot };

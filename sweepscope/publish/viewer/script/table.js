@@ -5,7 +5,7 @@ import { box, download, element, heading, link, linked } from "./dom.js";
 
 /** @typedef {{ title: string, index: number, className: string }} Column */
 
-const LONG_TEXT = 22;
+const LONG_TEXT = 22; // letters, beyond which a column wraps
 
 /** @param {Table} table @param {Catalogue} catalogue */
 export function tableSection({ title, fileName, headings, rows, links }, { formulaStarts }) {
@@ -46,7 +46,8 @@ function describeColumn(title, index, rows) {
 function tableRow(row, columns, query) {
   const cells = columns.map(({ index, className }) => {
     const text = cellText(row[index]);
-    return element("td", { className }, [query && index === 0 ? link(text, query) : linked(text)]);
+    const title = text.length > LONG_TEXT ? text : "";
+    return element("td", { className, title }, [query && index === 0 ? link(text, query) : linked(text)]);
   });
   return element("tr", {}, cells);
 }
@@ -61,7 +62,11 @@ export function cellText(cell) {
 /** @param {Column} column @param {Cell[][]} rows @param {(ordered: Cell[][]) => void} reorder */
 function sortingHeading({ title, index, className }, rows, reorder) {
   const button = element("button", {}, [title]);
-  const cell = element("th", { scope: "col", className }, [button]);
+  const cell = element(
+    "th",
+    { scope: "col", className: title.length > LONG_TEXT ? `${className} ss-long` : className },
+    [button],
+  );
   button.onclick = () => {
     const descending = cell.ariaSort === "ascending";
     for (const other of cell.parentElement?.children ?? []) other.ariaSort = null;

@@ -15,6 +15,7 @@ interface Window {
 }
 
 type Cell = string | number | boolean | null;
+type Fact = [name: string, value: string];
 type Tags = Record<string, string[]>;
 type Options = Map<string, string>; // a value in the URL, and its label
 type Query = import("./query.js").Query;
@@ -103,7 +104,7 @@ interface Line {
 interface Scores {
   subject: string;
   label: string;
-  hardware: string;
+  credit: string | null;
   run: string;
   official: boolean;
   tags: Tags;
@@ -129,6 +130,9 @@ interface Pair {
   before: string;
   after: string;
   label: string;
+  load: string;
+  /** Of throughput, in words. */
+  change: string;
   at: number | null;
   throughput: number | null;
   interactivity: number | null;
@@ -156,7 +160,7 @@ interface Verdict {
   card: string;
   details: string;
   /** The subjects, from the one that moved most. */
-  charts: { subject: string; label: string; deltas: string }[];
+  charts: { subject: string; verdicts: string; deltas: string }[];
   comparisons: Comparison[];
   lines: Line[];
 }
@@ -170,12 +174,26 @@ interface CurveHistory {
 }
 
 interface Details {
-  /** By point: facts, the key of its configuration, audit findings and the path of its per-request records. */
-  points: Record<
-    string,
-    { facts: [string, string][]; configuration: number; findings: Statement[]; requests?: string }
-  >;
-  configurations: [string, string][][];
+  /** By point. `configuration` is a place in `configurations`, which many points share. */
+  points: Record<string, { facts: Fact[]; configuration: number; findings: Statement[]; hasRequests: boolean }>;
+  configurations: Fact[][];
+}
+
+interface Requests {
+  distributions: {
+    title: string;
+    histogram: [low: number, high: number, count: number][];
+    median: number;
+    p99: number;
+  }[];
+  timeline: { seconds: number[]; series: { title: string; values: (number | null)[] }[] };
+}
+
+/** The verdicts on a chart's recent publications that moved a curve. */
+interface Changes {
+  since: string;
+  headings: string[];
+  changes: { date: string; curve: string; rank: number; cells: string[] }[];
 }
 
 // Between the modules
@@ -230,10 +248,14 @@ interface Figure {
 interface Chart {
   figure(size: Size): Figure;
   height: number;
+  /** Whether it takes the height that the first screen has left, in place of `height`. */
+  fillsScreen?: boolean;
   /** For a picture, which travels without its page. */
   heading?: { title: string; subtitle: string; credits: string[] };
   /** Where a click on a trace, or on one of its points, leads. */
   opens?(trace: string, point?: string): Query | undefined;
+  /** The traces that are lifted out together with one. */
+  companions?(trace: string): string[];
 }
 
 interface Table {
@@ -253,6 +275,8 @@ interface Cast {
   /** What is written beside it. */
   note: string;
   pairs?: Pair[];
+  /** Among publications of one curve: 0 for the newest, and 1 for the oldest. */
+  age?: number;
 }
 
 interface Placed {
@@ -266,6 +290,12 @@ interface Placed {
 /** One trace: a line's points, or the best of a hardware's. */
 interface Drawn extends Cast {
   items: Placed[];
+}
+
+interface Styled extends Drawn {
+  colour: string;
+  markerColour: string;
+  symbol: string;
 }
 
 interface Plot {

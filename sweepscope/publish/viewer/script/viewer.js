@@ -23,7 +23,7 @@ export class Viewer {
   loaded = new Map();
   /** @type {Map<HTMLElement, Chart>} */
   charts = new Map();
-  top = box("ss-stack", []);
+  top = box("ss-stack ss-top", []);
   chart = element("div", { id: "chart", className: "ss-chart", hidden: true });
   below = box("ss-stack ss-below", []);
 
@@ -71,6 +71,8 @@ export class Viewer {
   /** @param {string} page @param {string} search */
   async show(page, search) {
     const turn = ++this.turn;
+    // Plotly would keep the room of the last page's legend.
+    if (page !== this.page) this.removeChart();
     this.page = page;
     this.host.content.ariaBusy = "true";
     try {
@@ -100,9 +102,13 @@ export class Viewer {
     if (chart) {
       this.charts.set(this.chart, chart);
       await draw(this.chart, chart, this.go);
-    } else if (this.charts.delete(this.chart)) {
-      Plotly.purge(this.chart);
+    } else {
+      this.removeChart();
     }
+  }
+
+  removeChart() {
+    if (this.charts.delete(this.chart)) Plotly.purge(this.chart);
   }
 
   /** @param {(Node | Chart)[]} parts @param {Chart | undefined} main */
@@ -127,7 +133,7 @@ export class Viewer {
     replaceKeepingState(this.below, nodes);
     this.addressLinks(this.below);
     const point = this.below.querySelector("#point-details h2");
-    if (point && point.textContent !== pointBefore) point.scrollIntoView({ behavior: "smooth", block: "center" });
+    if (point && point.textContent !== pointBefore) point.scrollIntoView({ behavior: "smooth", block: "nearest" });
     await this.redraw(charts);
   }
 
