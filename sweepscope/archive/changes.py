@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date as Date
+from functools import partial
 from itertools import pairwise
 
 from sweepscope.archive.official import Official
@@ -22,20 +23,30 @@ def official_changes(
     bands: Widths | None = None,
 ) -> list[Comparison]:
     """Judges every publication from `since` to `until`, both included. The worst come first."""
-    ledger, settings = archive.ledger(), archive.settings()
+    official = Official(archive)
+    curves = progress(list(filter(selection.admits, official.ledger.curves(until))), "Judging curves")
+    judge = partial(curve_changes, official, since=since, until=until, selection=selection, bands=bands)
+    return sorted((one for own in archive.each_readable(curves, judge) for one in own), key=change_rank)
 
-    def judge(curve: Curve) -> list[Comparison]:
-        widths = bands_for(curve.hardware, settings.bands, bands or {})
-        steps = pairwise(_versions(official, curve, since, until or Date.max))
-        admitted = (
-            (selection.apply([old] if old else []), selection.apply([new] if new else [])) for old, new in steps
-        )
-        return [compare(old[0] if old else None, new[0], widths) for old, new in admitted if new]
 
-    official = Official(archive, ledger)
-    curves = progress(list(filter(selection.admits, ledger.curves(until))), "Judging curves")
-    found = [comparison for own in archive.each_readable(curves, judge) for comparison in own]
-    return sorted(found, key=lambda one: (VERDICTS.index(one.verdict), one.worst_change))
+def curve_changes(
+    official: Official,
+    curve: Curve,
+    since: Date,
+    until: Date | None = None,
+    selection: Selection = EVERYTHING,
+    bands: Widths | None = None,
+) -> list[Comparison]:
+    """Judges one curve's publications, oldest first."""
+    widths = bands_for(curve.hardware, official.archive.settings().bands, bands or {})
+    steps = pairwise(_versions(official, curve, since, until or Date.max))
+    admitted = ((selection.apply([old] if old else []), selection.apply([new] if new else [])) for old, new in steps)
+    return [compare(old[0] if old else None, new[0], widths) for old, new in admitted if new]
+
+
+def change_rank(change: Comparison) -> tuple[int, float]:
+    """Sorts the worst first."""
+    return VERDICTS.index(change.verdict), change.worst_change
 
 
 def _versions(official: Official, curve: Curve, since: Date, until: Date) -> Iterator[Series | None]:

@@ -96,6 +96,7 @@ def review(
         len(every_curve) - len(measured),
         objectives,
         metrics,
+        selection,
     )
 
 

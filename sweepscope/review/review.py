@@ -11,6 +11,7 @@ from sweepscope.records.runs import Run
 from sweepscope.review.audit import Audit
 from sweepscope.review.comparison import VERDICTS, Comparison, Verdict
 from sweepscope.review.evals import EvalComparison
+from sweepscope.review.selection import EVERYTHING, Selection
 from sweepscope.review.slo import Objective
 from sweepscope.support.severity import Severity
 
@@ -26,6 +27,7 @@ class Review:
     left_out: int = 0  # the run's curves that filters kept out
     objectives: Sequence[Objective] = ()
     metrics: Sequence[Metric] = ()  # further ones to show, which do not vote
+    selection: Selection = EVERYTHING
 
     @property
     def run_ids(self) -> list[str]:

@@ -24,6 +24,36 @@ def add_run(archive, run_id, rows, official=None, evals=(), **provenance):
     archive_all(archive, [Submission(found, run_id, Provenance(**provenance), day, official=bool(official))])
 
 
+def add_requests(archive, run_id):
+    """Adds one point that lists its eight requests, a second apart. The last waits 3 s for its first token."""
+    lists = {
+        "start_times": list(range(8)),
+        "ttfts": [0.1] * 7 + [3],
+        "itls": [[1.95, 1.95]] * 8,
+        "output_lens": [3] * 8,
+    }
+    totals = {
+        "completed": 8,
+        "duration": 14,
+        "total_input_tokens": 8192,
+        "total_output_tokens": 24,
+        "median_tpot_ms": 1950,
+    }
+    result = {
+        "model_id": "dsr1",
+        "max_concurrency": 4,
+        "request_throughput": 8 / 14,
+        "output_throughput": 24 / 14,
+        "total_token_throughput": 8216 / 14,
+        **totals,
+        **lists,
+    }
+    file = archive.root.with_name("result.json")
+    file.write_text(json.dumps(result))
+    facts = ("hardware=h200", "framework=vllm", "precision=fp8", "gpus=8", "isl=1024", "osl=3")
+    sweepscope(archive, "import", file, "--run", run_id, *(f"--set={fact}" for fact in facts))
+
+
 def agentic_row(conc, **changes):
     row = fixed_row(conc, scenario_type="agentic-coding", num_requests_total=100, num_requests_successful=100)
     row = {key.replace("median_", "p90_"): value for key, value in row.items() if key not in ("isl", "osl")}

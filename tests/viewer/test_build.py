@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 
 import pytest
 
+from sweepscope.archive.store import Archive
 from sweepscope.publish.site.folder import MANIFEST
 from sweepscope.publish.site.pairs import likely_pairs
 from sweepscope.publish.site.pictures import BROWSER_NAMES, BROWSER_VARIABLE
 from sweepscope.publish.viewer.outlines import Outline
 from tests.rows import sweep
 from tests.support import require_program
-from tests.viewer.archives import sweepscope
+from tests.viewer.archives import add_requests, sweepscope
 
 
 def contents(folder):
@@ -133,6 +134,24 @@ def test_a_report_holds_no_other_unofficial_run(cli, archive):
     without_scripts = page.partition("<noscript>")[2].partition("</noscript>")[0]
     assert ("Worse against the official curves" in without_scripts, "href" in without_scripts) == (True, False)
     assert "other-model" not in page
+
+
+def test_a_report_is_of_the_day_and_the_filters_throughout(cli, archive):
+    flags = ("--as-of=2026-01-31", "--gpus=8", "--hardware=h200", "--output=-", "--archive", archive.root)
+    data = "".join(
+        re.findall(r"sweepscopeData.set\(\"(?:verdict|published|run)/.*\n(.*)", cli("report", "slow", *flags).stdout)
+    )
+    assert "curves of 2026-01-31 (run january" in data
+    assert [word for word in ("february", "b200", "TP4") if word in data] == []
+
+
+def test_the_site_and_the_report_hold_a_points_requests(cli, tmp_path):
+    add_requests(Archive(tmp_path / "archive"), "trial")
+    for _ in ("build", "rebuild"):
+        cli("site", tmp_path / "site")
+        (file,) = (tmp_path / "site/data/requests/trial").iterdir()
+    assert "Requests in flight" in file.read_text()
+    assert file.read_text() in cli("report", "trial", "--output=-").stdout
 
 
 def test_a_report_of_an_unknown_run_writes_nothing(cli, archive, tmp_path, monkeypatch):

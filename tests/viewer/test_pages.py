@@ -18,7 +18,7 @@ from sweepscope.records.metrics import TABLE
 from sweepscope.records.model import JobCount
 from tests.browser import csv_rows, downloaded, figure, names, places, settled, traces
 from tests.rows import eval_row, fixed_row, sweep
-from tests.viewer.archives import HOSTILE, add_run, agentic_row, comment_query, sweepscope
+from tests.viewer.archives import HOSTILE, add_requests, add_run, agentic_row, comment_query, sweepscope
 
 DSR1 = "g_model=dsr1&i_seq=1k/1k"
 SLOW, FEBRUARY = "UNOFFICIAL slow · h200 vllm fp8", "baseline february, 2026-02-10 · h200 vllm fp8"
@@ -108,13 +108,17 @@ def test_a_line_is_lifted_with_its_baseline_and_a_click_shows_the_two_alone(view
 
 
 def test_a_suspect_point_is_marked_with_its_cause_and_wins_no_objective(viewer, own):
-    short = agentic_row(16, tput_per_gpu=9000.0, duration_seconds=400)
+    short = agentic_row(16, speed=2, tput_per_gpu=9000.0, duration_seconds=400)
     add_run(own, "trial", [*(agentic_row(conc, duration_seconds=1800) for conc in (2, 4, 8)), short])
     viewer.use(own)
     page = viewer.show("unofficialRun=trial")
     (trace,) = figure(page)["data"]
     marked = [y for y, symbol in zip(trace["y"], trace["marker"]["symbol"], strict=True) if symbol != "circle"]
     assert (marked, trace["marker"]["symbol"][0]) == ([9000], "circle")
+    listed = json.loads(sweepscope(own, "points", "--frontier", "--format=json").stdout)
+    frontier = places(viewer.compose("unofficialRun=trial&i_optimal=1")["figure"]["data"][0])
+    assert sorted(y for _, y in frontier) == sorted(point["metrics"]["tput_per_gpu"] for point in listed)
+    assert len(frontier) == 4
     expect(page.locator("#chart").get_by_text("suspect point")).to_be_visible()
     page.get_by_role("row").filter(has_text="suspect: duration").get_by_role("link").click()
     expect(page.locator("#point-details .ss-lines")).to_contain_text(re.compile("duration: .*400 s"))
@@ -254,6 +258,17 @@ def test_a_click_on_a_point_opens_its_details(viewer):
     expect(page.locator("#point-details")).to_have_count(0)
 
 
+def test_a_points_requests_give_histograms_and_a_timeline(viewer, own):
+    add_requests(own, "trial")
+    viewer.use(own)
+    page = viewer.show("")
+    page.get_by_role("group", name="Points on the chart").get_by_role("link").click()
+    settled(page)
+    spread, timeline = page.locator(".ss-below .ss-chart").evaluate_all("charts => charts.map(({ data }) => data)")
+    assert (min(spread[0]["x"]), max(spread[0]["x"]), sum(spread[0]["y"])) == (0.1, 3, 2 * 8)
+    assert max(timeline[1]["y"]) == pytest.approx(4, abs=0.5)
+
+
 # The URL
 
 
@@ -337,6 +352,24 @@ def test_a_date_shows_what_was_official_then_and_never_anything_later(viewer):
     assert {row["Run"] for row in csv_rows(viewer.show(f"{DSR1}&g_rundate=2026-02-09"))} == {"january"}
     view = viewer.compose("g_rundate=2025-01-01")
     assert (view["figure"], view["notes"]) == (None, ["Nothing was official yet on 2025-01-01."])
+
+
+def test_a_run_is_judged_against_the_curves_of_the_date(viewer, archive):
+    page = viewer.show(comment_query(archive, "slow", "--as-of=2026-01-31"))
+    assert names(traces(page)) == {SLOW, "baseline january, 2026-01-10 · h200 vllm fp8"}
+    expect(page.get_by_label("Verdict on slow")).to_contain_text("curves of 2026-01-31 (run january")
+    expect(page.locator("#chart")).to_contain_text("-10.0%")
+
+
+def test_the_link_of_a_filtered_comment_shows_those_curves_and_its_words(viewer, own):
+    add_run(own, "base", [*sweep(), *sweep(hw="b200")], "2026-01-01")
+    add_run(own, "trial", [*sweep(speed=0.5), *sweep(hw="b200", speed=1.2)])
+    viewer.use(own)
+    page = viewer.show(comment_query(own, "trial", "--hardware=NVIDIA B200", "--aggregated"))
+    assert [name.split(" · ")[1] for name in names(traces(page))] == ["b200 vllm fp8"] * 2
+    expect(page.locator(".ss-verdict h2 strong")).to_have_text([re.compile("^Better"), re.compile("^Mixed")])
+    expect(page.locator(".ss-note")).to_have_count(0)
+    assert "![" not in sweepscope(own, "comment", "trial", "--hardware=b200", "--site-url=https://example.org").stdout
 
 
 def test_a_filter_that_hides_the_run_is_named(viewer):
@@ -506,8 +539,24 @@ def test_history_holds_like_against_like_and_says_what_changed(viewer, own):
     assert names(traces(page)) == {"2026-02-01 · second", "2026-01-01 · first", "UNOFFICIAL trial · h200 vllm fp8"}
     trend = page.locator(".ss-below .ss-chart").evaluate("({ data }) => data.map(({ y }) => y[1] / y[0])")
     assert trend == pytest.approx([1.2] * 3)
-    for words in ("better", "+20.0% against first", "3 of 6 points", "vllm:v2"):
+    for words in ("better", "Against first of 2026-01-01: throughput +20.0%", "3 of 6 points", "vllm:v2"):
         expect(page.get_by_label("Publications")).to_contain_text(words)
+    expect(page.locator(".ss-answer")).to_have_text(re.compile(r"Last moved on 2026-02-01, in run second: .* \+20.0%"))
+
+
+def test_history_lists_the_changes_of_the_command_across_models(viewer, own):
+    glm = {"infmax_model_prefix": "glm5", "model": "glm5"}
+    add_run(own, "first", [*sweep(), *sweep(hw="b200"), *sweep(hw="h100"), *sweep(**glm)], "2026-01-01")
+    add_run(own, "long-ago", sweep(speed=0.5, hw="h100"), "2026-01-05")
+    add_run(own, "second", [*sweep(speed=1.2), *sweep(hw="b200"), *sweep(speed=0.7, image="v2", **glm)], "2026-03-01")
+    viewer.use(own)
+    page = viewer.show("", "history")
+    table = page.get_by_role("group", name="What moved since 2026-01-30")
+    listed = json.loads(sweepscope(own, "changes", "--since=2026-01-30", "--format=json").stdout)
+    assert [(one["model"], one["verdict"]) for one in listed] == [("glm5", "worse"), ("dsr1", "better")]
+    expect(table.locator("tbody tr")).to_have_text([re.compile("glm5.*worse.*-30.0%.*v2"), re.compile("dsr1.*better")])
+    table.get_by_role("link").first.click()
+    expect(page.locator(".ss-answer")).to_contain_text("-30.0%")
 
 
 def test_evals_lead_with_what_fails_across_models(viewer):

@@ -23,7 +23,7 @@ def test_a_reviewer_follows_the_comments_link_over_http(page, site, archive):
         open_page(page, re.search(r"\[Open run slow\]\(([^)]+)", comment)[1])
         assert len(traces(page)) == 2
         expect(page.locator(".ss-verdict")).to_contain_text(
-            re.compile("february.*Worse.*Lost coverage.*Audit", re.DOTALL)
+            re.compile("Worse.*february.*Lost coverage.*Audit", re.DOTALL)
         )
         expect(page.locator("#chart")).to_be_in_viewport(ratio=1)
         expect(page.locator(".ss-below")).to_contain_text("-18.2%")
@@ -51,17 +51,20 @@ def test_a_comments_link_shows_what_it_said_from_disk(page, tmp_path):
     sweepscope(archive, "site", site, "--pair", "one,unrelated")
 
     open_page(page, f"{(site / 'inference/index.html').as_uri()}?{plain}")
-    expect(page.get_by_label("Verdict on one")).to_contain_text(re.compile("base, 2026-01-01.*Better", re.DOTALL))
+    expect(page.get_by_label("Verdict on one")).to_contain_text(re.compile("Better.*base of 2026-01-01", re.DOTALL))
     assert "baseline base, 2026-01-01 · h200 vllm fp8" in names(traces(page))
     expect(page.locator(".ss-note")).to_contain_text("official curves have moved")
     page.get_by_role("link", name="against today's").click()
-    expect(page.get_by_label("Verdict on one")).to_contain_text(re.compile("Baseline: two.*Unchanged", re.DOTALL))
+    expect(page.get_by_label("Verdict on one")).to_contain_text(re.compile("Unchanged.*run two", re.DOTALL))
 
     cards = {paired: "Unchanged against run two", expecting: "1 error", together: "as one candidate"}
     for query, words in (cards | {"unofficialRun=one&against=unrelated": "New against run unrelated"}).items():
         revisit(page, query)
         expect(page.locator(".ss-verdict").first).to_contain_text(words)
         assert page.get_by_text("What changed in").count() == 1
+    revisit(page, comment_query(archive, "one", "--as-of=2026-01-02"))
+    expect(page.locator(".ss-verdict")).to_have_text([re.compile("quoted.*Better.*of 2026-01-02", re.DOTALL)])
+    assert "baseline base, 2026-01-01 · h200 vllm fp8" in names(traces(page))
     revisit(page, "unofficialRun=unrelated&against=one")
     expect(page.locator(".ss-note")).to_contain_text("--pair unrelated,one")
 

@@ -1,6 +1,7 @@
 """Writes down the resources that a site holds. A file is made again only when what it was made from has changed."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date as Date
 from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
@@ -20,7 +21,7 @@ from sweepscope.publish.text.links import picture_path
 from sweepscope.publish.viewer.bundle import script_json
 from sweepscope.publish.viewer.lines import curve_id
 from sweepscope.publish.viewer.outlines import Outline, moments_of_change, standing_id
-from sweepscope.publish.viewer.publications import MOST_JUDGED
+from sweepscope.publish.viewer.publications import Version, judged_since
 from sweepscope.publish.viewer.resources import Resources, or_reason
 from sweepscope.records.model import Curve
 from sweepscope.records.runs import Run
@@ -68,6 +69,8 @@ class Contents:
         for run_id in progress(list(dict.fromkeys([*outlines, *self.archive.run_ids()])), "Runs"):
             self._write_run(run_id)
             if outline := outlines.get(run_id):
+                for path in outline.request_paths:
+                    self._put(path, [self._run_digest(run_id)])
                 # A run that was official from the start has had no comment, and pictures are slow.
                 is_reviewed = run_id in newest or outline.pull_request or run_id in unofficial
                 self._write_official_verdicts(runs[run_id], outline, pictured=outline.has_chart and bool(is_reviewed))
@@ -163,9 +166,18 @@ class Contents:
         for run_id, versions in publications.by_run(chart_id).items():
             inputs = self._chain_inputs(version.chain for version in versions)
             self._put(f"published/{chart_id}/{run_id}", inputs, partial(publications.lines, versions))
-        for curve, versions in publications.versions(chart_id).items():
-            inputs = self._chain_inputs(version.chain for version in versions[-MOST_JUDGED - 1 :])
-            self._put(f"publications/{chart_id}/{curve_id(curve)}", inputs)
+        by_curve = publications.versions(chart_id)
+        for curve, versions in by_curve.items():
+            self._put(
+                f"publications/{chart_id}/{curve_id(curve)}", self._inputs_since(versions, judged_since(versions))
+            )
+        since = publications.recent_since(chart_id)
+        self._put(f"changes/{chart_id}", [one for own in by_curve.values() for one in self._inputs_since(own, since)])
+
+    def _inputs_since(self, versions: Sequence[Version], since: Date) -> Iterator[str]:
+        """Gives the inputs of a curve's versions from a day on, and of those of the last day before it."""
+        start = max((version.date for version in versions if version.date < since), default=since)
+        return self._chain_inputs(version.chain for version in versions if version.date >= start)
 
     def _chain_inputs(self, chains: Iterable[Sequence[Publication]]) -> Iterator[str]:
         for chain in chains:

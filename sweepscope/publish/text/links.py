@@ -26,21 +26,41 @@ def run_link(run_ids: Iterable[str], site_url: str | None = None, page: str = "i
 def review_link(review: "Review", site_url: str | None) -> str:
     """Links to the page of what was reviewed. A page can stand against one run, but not several."""
     link = run_link(review.run_ids, site_url, "evaluation" if review.evals and not review.curves else "inference")
-    if review.as_of:
-        return f"{link}&g_rundate={review.as_of}"
-    return f"{link}&against={quote(review.against[0])}" if len(review.against) == 1 else link
+    chosen = review.selection
+    parameters: dict[str, Sequence[object]] = {
+        "g_rundate": [review.as_of] if review.as_of else [],
+        "against": review.against if len(review.against) == 1 else [],
+        # A page shows one model and scenario at a time.
+        "g_model": chosen.models[:1],
+        "i_seq": chosen.scenarios[:1],
+        "hardware": chosen.hardware,
+        "i_fw": chosen.frameworks,
+        "i_prec": chosen.precisions,
+        "i_spec": chosen.speculations,
+        "i_disagg": [] if chosen.disaggregated is None else [int(chosen.disaggregated)],
+        "gpus": chosen.gpus,
+    }
+    return link + "".join(
+        f"&{name}={quote(','.join(map(str, one)), safe=',/')}" for name, one in parameters.items() if one
+    )
 
 
 def lasting_link(review: "Review", site_url: str | None, said: Sequence[tuple[str, str]]) -> str:
     """Links to the review as it is now, whatever is promoted later and whatever its audit expected."""
     words = urlsafe_b64encode(zlib.compress(json.dumps(said).encode(), 9)).decode().rstrip("=")
-    baselines = "" if review.against else f"&baseline={','.join(dict.fromkeys(baseline_ids(review).values()))}"
+    is_pinned = _is_whole(review) and not review.against
+    baselines = f"&baseline={','.join(dict.fromkeys(baseline_ids(review).values()))}" if is_pinned else ""
     return f"{review_link(review, site_url)}{baselines}&said={words}"
+
+
+def _is_whole(review: "Review") -> bool:
+    """Tells whether a site can hold the same review: of all the run's points, against one run or its own baseline."""
+    return len(review.against) <= 1 and not (review.as_of or review.left_out or review.selection.gpus)
 
 
 def picture_links(review: "Review", site_url: str) -> dict[str, str]:
     """Gives the address of the site's picture of each run that has a chart."""
-    if len(review.against) > 1:
+    if not _is_whole(review):
         return {}
     drawn = [run.id for run in review.runs if any(point.status != "failed" for point in run.points)]
     names = dict.fromkeys(drawn, f"against-{review.against[0]}") if review.against else baseline_ids(review)

@@ -2,19 +2,22 @@
 
 import re
 from functools import cache
+from graphlib import TopologicalSorter
 from importlib.resources import files
 
 import msgspec
 
 _FOLDER = files(__package__).joinpath("script")
+_IMPORTED = re.compile(r' from "\./([^"]+)";')
 _MODULE_SYNTAX = re.compile(r'^import [^;]*? from "[^"]+";\n|^export (?!default)', re.MULTILINE)
 
 
 @cache
 def viewer_script() -> str:
     """Returns a script that defines one name, `Sweepscope`, with what viewer.js offers to a host."""
-    modules = sorted((path for path in _FOLDER.iterdir() if path.name.endswith(".js")), key=lambda path: path.name)
-    code = "\n".join(_MODULE_SYNTAX.sub("", path.read_text("utf-8")) for path in modules)
+    modules = {path.name: path.read_text("utf-8") for path in _FOLDER.iterdir() if path.name.endswith(".js")}
+    order = TopologicalSorter({name: _IMPORTED.findall(modules[name]) for name in sorted(modules)}).static_order()
+    code = "\n".join(_MODULE_SYNTAX.sub("", modules[name]) for name in order)
     # In a strict block, a name that two modules define is an error instead of a silent replacement.
     return f'const Sweepscope = (() => {{\n"use strict";\n{{\n{code}\nreturn {{ Viewer }};\n}}\n}})();\n'
 

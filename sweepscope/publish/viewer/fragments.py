@@ -1,5 +1,6 @@
 """The pieces of HTML that need no selecting. Jinja escapes everything that users wrote."""
 
+import re
 from collections.abc import Sequence
 from html import escape
 from urllib.parse import urlencode
@@ -9,6 +10,7 @@ from markupsafe import Markup
 
 from sweepscope.archive.ledger import Ledger
 from sweepscope.publish.text import numbers, review_words
+from sweepscope.publish.text.audit_words import finding_groups
 from sweepscope.publish.text.comment import opening_words
 from sweepscope.publish.viewer import run_facts
 from sweepscope.publish.viewer.address import RUNS
@@ -38,9 +40,11 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.globals |= {"words": review_words, "facts": run_facts, "plural": plural, "web_link": web_link}
-TEMPLATES.globals["table_html"] = table_html
+TEMPLATES.globals |= {"table_html": table_html, "finding_groups": finding_groups}
 TEMPLATES.filters["change"] = numbers.change
-_MOST_BASELINES_NAMED = 2
+_MOST_UNFOLDED = 3
+# Where the headline goes on to name its baseline or count its curves, in lighter type.
+_PARTICULARS = re.compile(r" \((?:\d+ )?run|: of \d|, but ")
 
 
 def card_html(review: Review, ledger: Ledger) -> str:
@@ -49,8 +53,21 @@ def card_html(review: Review, ledger: Ledger) -> str:
     # Better numbers must not paint lost coverage or a failed audit green.
     tone = "caution" if headline.tone != "bad" and any(line.tone == "bad" for line in lines) else headline.tone
     official = all(ledger.publishes(run) for run in review.runs)
-    values = {"headline": headline, "lines": lines, "tone": tone, "official": official}
-    return _render("card.html", review=review, baselines=_baselines(review), **values)
+    audits = [review_words.audit_line(audit) for audit in review.audits]
+    pressing = [line for line in lines if line.tone == "bad" or line in audits]
+    lines = [*pressing, *(line for line in lines if line not in pressing)]
+    # A single line takes no more room than the fold that would hide it.
+    shown = max(len(pressing), _MOST_UNFOLDED)
+    shown += len(lines) == shown + 1
+    verdict = _PARTICULARS.split(headline.text)[0]
+    values: dict[str, object] = {
+        "verdict": verdict,
+        "particulars": headline.text.removeprefix(verdict),
+        "tone": tone,
+        "official": official,
+    }
+    values |= {"lines": lines[:shown], "more": lines[shown:]}
+    return _render("card.html", review=review, **values)
 
 
 def review_html(review: Review) -> str:
@@ -79,16 +96,6 @@ def success_html(counts: Sequence[JobCount]) -> str:
 def note_html(text: str, kind: str = "note") -> str:
     """Renders a note, notice, caption or problem. Backticks mark commands."""
     return _render("note.html", note=text, kind=kind)
-
-
-def _baselines(review: Review) -> str:
-    """Names the runs and dates that the review is against."""
-    origins = sorted({(str(one.before.date or ""), one.before.run) for one in review.curves if one.before})
-    if len(origins) <= _MOST_BASELINES_NAMED:
-        return "; ".join(", ".join(filter(None, (run_id, date))) for date, run_id in origins)
-    runs = list(dict.fromkeys(run_id for _, run_id in origins))
-    named = " and ".join(runs) if len(runs) <= _MOST_BASELINES_NAMED else plural(len(runs), "run")
-    return f"{named}, {origins[0][0]} to {origins[-1][0]}"
 
 
 def _render(template: str, **values: object) -> str:

@@ -1,7 +1,7 @@
 """What must be known of every run, small enough to keep for thousands, and the baselines that a run has had."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date as Date
 from datetime import datetime
 from itertools import takewhile
@@ -26,6 +26,7 @@ class Outline(msgspec.Struct, frozen=True):
     pull_request: int | None
     date: Date | None
     archived_at: datetime | None
+    request_paths: Sequence[str] = ()
 
     @property
     def age(self) -> tuple[str, str]:
@@ -33,7 +34,7 @@ class Outline(msgspec.Struct, frozen=True):
         return str(self.date or self.archived_at)[:10], str(self.archived_at)
 
 
-def outline_of(run: Run) -> Outline:
+def outline_of(run: Run, request_paths: Sequence[str] = ()) -> Outline:
     curves = {point.curve for point in run.points}
     return Outline(
         curve_ids=sorted(map(curve_id, curves)),
@@ -45,6 +46,7 @@ def outline_of(run: Run) -> Outline:
         pull_request=run.pull_request,
         date=run.date,
         archived_at=run.attempts[0].archived_at if run.attempts else None,
+        request_paths=request_paths,
     )
 
 

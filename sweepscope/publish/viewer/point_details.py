@@ -1,4 +1,4 @@
-"""What is known of each point beyond its figures: its configuration, audit findings and provenance."""
+"""What is known of each point beyond its figures: its configuration, audit findings, provenance and requests."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -10,11 +10,21 @@ from sweepscope.archive.store import Archive
 from sweepscope.publish.text.review_words import SEVERITY_TONES
 from sweepscope.publish.viewer.lines import point_id
 from sweepscope.publish.viewer.subjects import Data
+from sweepscope.records.details import Request
+from sweepscope.records.metrics import FAMILIES
 from sweepscope.records.model import Point
 from sweepscope.records.runs import Run
 from sweepscope.records.variants import flat_settings
+from sweepscope.review.requests import distributions, timeline
 
 Facts = tuple[tuple[str, str], ...]
+_SLICES = 40
+_OVER_TIME = {
+    "output_throughput": "Output (tok/s)",
+    "in_flight": "Requests in flight",
+    "median_ttft": "Median TTFT (s)",
+    "failed": "Failed requests",
+}
 
 
 def packed_details(attempts: Sequence[Run], archive: Archive) -> Data:
@@ -27,12 +37,40 @@ def packed_details(attempts: Sequence[Run], archive: Archive) -> Data:
                 "facts": list(_provenance(point, run)),
                 "configuration": configurations.setdefault(_configuration(point), len(configurations)),
                 "findings": [],
+                "hasRequests": has_requests(point),
             }
         for finding in audit_run(archive, run).findings:
             if finding.point:
                 statement = SEVERITY_TONES[finding.severity], f"{finding.rule}: {finding.message}"
                 points[point_id(finding.point)]["findings"].append(statement)
     return {"points": points, "configurations": list(configurations)}
+
+
+def has_requests(point: Point) -> bool:
+    """Tells whether the archive keeps the point's requests. It keeps nothing of dropped files."""
+    return bool(point.attempt) and any(detail.kind == "requests" for detail in point.details)
+
+
+def packed_requests(requests: Sequence[Request]) -> Data:
+    slices = timeline(requests, _SLICES)
+    over_time = {title: [getattr(one, field) for one in slices] for field, title in _OVER_TIME.items()}
+    return {
+        "distributions": [
+            {
+                "title": f"{FAMILIES[one.field].label} ({FAMILIES[one.field].unit})",
+                "edges": one.edges,
+                "counts": one.counts,
+                "isLogarithmic": one.is_logarithmic,
+                "median": one.statistics["median"],
+                "p99": one.statistics["p99"],
+            }
+            for one in distributions(requests)
+        ],
+        "timeline": {
+            "seconds": [(one.start + one.end) / 2 for one in slices],
+            "series": [{"title": title, "values": values} for title, values in over_time.items() if any(values)],
+        },
+    }
 
 
 def _provenance(point: Point, run: Run) -> Iterator[tuple[str, str]]:

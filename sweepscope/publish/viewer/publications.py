@@ -1,22 +1,26 @@
 """The official curves over time: which publications there are, their lines, and the verdict between them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import date as Date
+from datetime import timedelta
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
+from sweepscope.archive.changes import change_rank, curve_changes
 from sweepscope.archive.ledger import Publication, current_of
 from sweepscope.archive.official import Official
 from sweepscope.archive.store import Archive
+from sweepscope.publish.text.change_words import changes_table, notable
+from sweepscope.publish.text.review_words import Line, largest_change
 from sweepscope.publish.viewer.fragments import publications_html
 from sweepscope.publish.viewer.lines import curve_id, packed_line
 from sweepscope.publish.viewer.subjects import ChartKey, Data, commonest_first
 from sweepscope.records.model import Curve
-from sweepscope.review.bands import bands_for
-from sweepscope.review.comparison import compare
+from sweepscope.review.comparison import Comparison
 
-MOST_JUDGED = 24
+_MOST_JUDGED = 24
+_RECENT = timedelta(30)
 
 
 class Version(NamedTuple):
@@ -25,6 +29,10 @@ class Version(NamedTuple):
     curve: Curve
     number: int
     chain: Sequence[Publication]  # a whole publication, and those that extend it
+
+    @property
+    def date(self) -> Date:
+        return self.chain[-1].edition.date
 
 
 class Publications:
@@ -90,9 +98,46 @@ class Publications:
         official = Official(self.archive)
         return [packed_line(official.version(curve, number)) for curve, number, _ in versions]
 
-    def verdicts_html(self, versions: Sequence[Version]) -> str:
-        """Judges each of a curve's newest publications against the one before."""
-        official, settings = Official(self.archive), self.archive.settings()
-        series = [official.version(curve, number) for curve, number, _ in versions[-MOST_JUDGED - 1 :]]
-        bands = bands_for(versions[0].curve.hardware, settings.bands, {})
-        return publications_html([compare(before, after, bands) for before, after in pairwise(series)][::-1])
+    def curve_verdicts(self, chart_id: str, wanted: str) -> Data:
+        """Judges each of a curve's newest publications against the one before, and says when it last moved."""
+        official, changes = Official(self.archive), []
+        for curve, versions in self.versions(chart_id).items():
+            if curve_id(curve) == wanted:
+                changes = curve_changes(official, curve, judged_since(versions))[::-1]
+        return {"lead": _last_move(changes), "html": publications_html(changes)}
+
+    def recent_since(self, chart_id: str) -> Date:
+        """Gives the start of the chart's last month of publications."""
+        return max(versions[-1].date for versions in self.versions(chart_id).values()) - _RECENT
+
+    def recent_changes(self, chart_id: str) -> Data:
+        """Lists the publications of the chart's last month that moved a curve."""
+        official, since = Official(self.archive), self.recent_since(chart_id)
+        changes = notable([one for curve in self.versions(chart_id) for one in curve_changes(official, curve, since)])
+        table = changes_table(changes)
+        # A row's first cell is its link, so the curve leads.
+        headings, *rows = ([curve, day, *rest] for day, curve, *rest in (table.headings, *table.rows))
+        return {
+            "since": since,
+            "headings": headings,
+            "changes": [
+                {"date": one.after.date, "curve": one.curve.label, "rank": change_rank(one), "cells": cells}
+                for one, cells in zip(changes, rows, strict=True)
+            ],
+        }
+
+
+def judged_since(versions: Sequence[Version]) -> Date:
+    return versions[-_MOST_JUDGED:][0].date
+
+
+def _last_move(newest_first: Sequence[Comparison]) -> Line:
+    for change in newest_first:
+        if line := largest_change(change):
+            figures = line.text.removeprefix(f"{change.curve.title}: ")
+            return Line(line.tone, f"Last moved on {change.after.date}, in run {change.after.run}: {figures}.")
+    judged = [one for one in newest_first if one.before]
+    if not judged:
+        return Line("plain", "This curve has been published once.")
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(one.verdict for one in judged).items())
+    return Line("plain", f"Later publications of this curve, from {judged[-1].after.date} on: {counts}.")

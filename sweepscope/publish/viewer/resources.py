@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from datetime import date as Date
 
 import msgspec
 
+from sweepscope.archive.details import requests_of
 from sweepscope.archive.ledger import Ledger
 from sweepscope.archive.official import Official
 from sweepscope.archive.queries import run_series
@@ -13,15 +15,17 @@ from sweepscope.archive.store import Archive
 from sweepscope.publish.viewer.catalogue import catalogue
 from sweepscope.publish.viewer.evals import official_scores, run_scores
 from sweepscope.publish.viewer.fragments import run_html, success_html
-from sweepscope.publish.viewer.lines import curve_id, packed_line
+from sweepscope.publish.viewer.lines import packed_line, point_id
 from sweepscope.publish.viewer.outlines import Outline, moments_of_change, outline_of, standing_id
-from sweepscope.publish.viewer.point_details import packed_details
+from sweepscope.publish.viewer.point_details import has_requests, packed_details, packed_requests
 from sweepscope.publish.viewer.publications import Publications
 from sweepscope.publish.viewer.run_facts import runs_table
-from sweepscope.publish.viewer.subjects import Data, run_subjects
+from sweepscope.publish.viewer.subjects import Data, series_subjects
 from sweepscope.publish.viewer.verdicts import packed_verdict
+from sweepscope.records.model import Point
 from sweepscope.records.runs import Run
 from sweepscope.review.evals import PassMarks
+from sweepscope.review.selection import EVERYTHING, Selection
 from sweepscope.support.errors import InputError
 
 
@@ -39,10 +43,12 @@ class Resources:
             "catalogue": self.catalogue,
             "curves": self.publications.index,
             "published": self.published,
-            "publications": self.publication_verdicts,
+            "publications": self.publications.curve_verdicts,
+            "changes": self.publications.recent_changes,
             "run": self.results,
             "verdict": self.verdict,
             "details": self.details,
+            "requests": self.requests,
             "provenance": self.provenance,
             "evals": lambda: official_scores(self.archive),
             "runs": self.runs,
@@ -60,16 +66,13 @@ class Resources:
     def published(self, chart_id: str, run_id: str) -> list[Data]:
         return self.publications.lines(self.publications.by_run(chart_id)[run_id])
 
-    def publication_verdicts(self, chart_id: str, curve: str) -> str:
-        versions = {curve_id(one): found for one, found in self.publications.versions(chart_id).items()}
-        return self.publications.verdicts_html(versions[curve]) if curve in versions else ""
-
-    def results(self, run_id: str) -> Data:
+    def results(self, run_id: str, selection: Selection = EVERYTHING) -> Data:
         run = self.run(run_id)
+        series = selection.apply(run_series(self.ledger, run))
         return {
             "id": run.id,
-            "subjects": [key.packed() for key in run_subjects(run)],
-            "lines": [packed_line(series) for series in run_series(self.ledger, run)],
+            "subjects": [key.packed() for key in series_subjects(series)],
+            "lines": [packed_line(one) for one in series],
             "evals": run_scores(run, PassMarks(self.archive.settings().pass_marks), self.ledger.publishes(run)),
         }
 
@@ -79,7 +82,8 @@ class Resources:
         if baseline.startswith("against-"):
             return packed_verdict(review(self.archive, runs, [baseline.removeprefix("against-")]), self.ledger)
         if baseline.startswith("as-of-"):
-            return None
+            day = Date.fromisoformat(baseline.removeprefix("as-of-"))
+            return packed_verdict(review(self.archive, runs, as_of=day), self.ledger)
         if baseline.startswith("earlier-"):
             ledger = self._earlier_ledger(runs[0], baseline.removeprefix("earlier-"))
             return self.verdict_under(run_ids.split(","), ledger) if ledger else None
@@ -95,6 +99,13 @@ class Resources:
     def details(self, run_id: str) -> Data:
         return packed_details(self._attempts(run_id), self.archive)
 
+    def requests(self, run_id: str, digest: str) -> Data:
+        point = self._points_with_requests(run_id).get(f"requests/{run_id}/{digest}")
+        return packed_requests(requests_of(self.archive, point) if point else [])
+
+    def request_paths(self, run_id: str) -> list[str]:
+        return list(self._points_with_requests(run_id))
+
     def provenance(self, run_id: str) -> str:
         return run_html(self.run(run_id), self.ledger)
 
@@ -107,9 +118,13 @@ class Resources:
     def outline(self, run_id: str) -> Outline | None:
         """Returns None for a damaged run, whose own page says what is wrong."""
         try:
-            return outline_of(self.run(run_id))
+            return outline_of(self.run(run_id), self.request_paths(run_id))
         except (InputError, OSError):
             return None
+
+    def _points_with_requests(self, run_id: str) -> dict[str, Point]:
+        points = (point for run in self._attempts(run_id) for point in run.points if has_requests(point))
+        return {f"requests/{point_id(point).replace(':', '/')}": point for point in points}
 
     def _attempts(self, run_id: str) -> list[Run]:
         numbers = self.archive.attempt_numbers(run_id)

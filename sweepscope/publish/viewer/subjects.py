@@ -1,7 +1,7 @@
 """What one chart is about: a model with a scenario, or with an eval task."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from sweepscope.catalog import names
 from sweepscope.publish.text.links import short_digest
 from sweepscope.records.metrics import default_statistic
 from sweepscope.records.model import Curve
-from sweepscope.records.runs import Run
+from sweepscope.records.series import Series
 
 Data = dict[str, Any]
 
@@ -47,9 +47,10 @@ def commonest_first(keys: Iterable[ChartKey]) -> list[ChartKey]:
     return sorted(counts, key=lambda key: (-by_model[key.model], key.model, -counts[key], key.scenario_or_task))
 
 
-def run_subjects(run: Run) -> list[ChartKey]:
-    """Lists the run's charts. A run in which everything failed still opens on what it tried."""
-    points = [point for point in run.points if point.status != "failed"] or run.points
+def series_subjects(series: Sequence[Series]) -> list[ChartKey]:
+    """Lists a run's charts. A run in which everything failed still opens on what it tried."""
+    tried = [point for one in series for point in one.points]
+    points = [point for point in tried if point.status != "failed"] or tried
     return commonest_first(ChartKey.of(point.curve) for point in points)
 
 

@@ -12,10 +12,8 @@ from sweepscope.publish.viewer.fragments import card_html, deltas_html, review_h
 from sweepscope.publish.viewer.lines import curve_id, packed_line, point_id
 from sweepscope.publish.viewer.subjects import ChartKey, Data
 from sweepscope.records.metrics import interactivity
-from sweepscope.review.comparison import Comparison
+from sweepscope.review.comparison import MOVED, Comparison
 from sweepscope.review.review import Review
-
-_MOVED = ("worse", "mixed", "better")
 
 
 def packed_verdict(review: Review, ledger: Ledger) -> Data:
@@ -41,9 +39,21 @@ def _by_chart(review: Review) -> dict[ChartKey, list[Comparison]]:
 
 
 def _movement(comparison: Comparison) -> tuple[bool, bool, float]:
-    has_moved = comparison.verdict in _MOVED
-    sizes = [comparison.change, comparison.interactivity_change, *(one.change for one in comparison.movements)]
-    return has_moved, not has_moved and bool(comparison.coverage.lost), max(abs(size or 0) for size in sizes)
+    """Ranks by the largest change that decided a verdict. Where nothing moved, lost points come first."""
+    has_moved = comparison.verdict in MOVED
+    sizes = [abs(ground.change) for ground in comparison.grounds if ground.moved == has_moved]
+    return has_moved, not has_moved and bool(comparison.coverage.lost), max(sizes, default=0)
+
+
+def _outcome(comparison: Comparison) -> str:
+    """Gives the verdict in few words, with the fall and the rise that decided it: of throughput, where that moved."""
+    moved = [ground for ground in comparison.grounds if ground.moved]
+    moved.sort(key=lambda ground: (ground.measure == "throughput", abs(ground.change)))
+    largest = {ground.change > 0: ground for ground in moved or comparison.grounds[:1]}
+    sizes = defaultdict(list)
+    for _, ground in sorted(largest.items()):
+        sizes[ground.measure].append(change(ground.change))
+    return ", ".join([verdict_word(comparison), *(f"{name} {' to '.join(ends)}" for name, ends in sizes.items())])
 
 
 def _chart(key: ChartKey, comparisons: Sequence[Comparison]) -> Data:
@@ -60,19 +70,19 @@ def _comparison(comparison: Comparison) -> Data:
             "label": pair.after.label,
             "load": pair.after.load,
             "change": change(pair.change("throughput")),
+            "isSuspect": pair.is_suspect,
             "at": _rounded(across.value(pair.before)),
             "throughput": _rounded(pair.change("throughput")),
             "interactivity": _rounded(pair.change("interactivity")),
         }
         for pair in comparison.pairs
     ]
-    size = "" if comparison.change is None else f", throughput {change(comparison.change)}"
     return {
         "curve": curve_id(curve),
         "subject": ChartKey.of(curve).id,
         "label": curve.label,
         "comparable": comparison.verdict != "not-comparable",
-        "outcome": verdict_word(comparison) + size,
+        "outcome": _outcome(comparison),
         "bands": {"throughput": comparison.bands.throughput, "interactivity": comparison.bands.interactivity},
         "pairs": pairs,
         "estimate": comparison.estimate.changes if comparison.estimated and comparison.estimate else [],

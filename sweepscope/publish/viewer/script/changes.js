@@ -1,7 +1,7 @@
 // The plot of change against interactivity, with the noise band.
 
 import { unique } from "./collections.js";
-import { axis, frame, hoverText, NEUTRAL, paletteColour, plotlyText, SYMBOLS } from "./styles.js";
+import { axis, frame, hoverText, NEUTRAL, plotlyText, SUSPECT_SYMBOL } from "./styles.js";
 
 const PANELS = /** @type {const} */ ([
   { measure: "throughput", yaxis: "y" },
@@ -12,12 +12,15 @@ export const CHANGE_CAPTION =
   "median change; single points scatter several times as much.";
 
 /**
- * Returns nothing where nothing can be compared. Curves of another workload are left out: their change means nothing.
- * @param {Comparison[]} comparisons @param {Subject} subject @returns {Chart | undefined}
+ * Plots the curves that are on the chart, in their colours there. Returns nothing where nothing can be compared.
+ * Curves of another workload are left out: their change means nothing.
+ * @param {Comparison[]} comparisons @param {Styled[]} lines @param {Subject} subject @returns {Chart | undefined}
  */
-export function changeChart(comparisons, subject) {
+export function changeChart(comparisons, lines, subject) {
   const comparable = comparisons.filter((one) => one.comparable);
-  const data = comparisons.flatMap((one, index) => (one.comparable ? changeTraces(one, index) : []));
+  const data = lines.flatMap((styled) =>
+    comparable.filter(({ curve }) => curve === styled.line.curve).flatMap((one) => changeTraces(one, styled)),
+  );
   if (!data.length) return undefined;
   const shares = { tickformat: "+~%", zeroline: true, zerolinecolor: NEUTRAL, rangemode: "tozero" };
   const names = unique(data.map((one) => one.name));
@@ -39,9 +42,9 @@ function noiseBand(yref, width) {
   return { type: "rect", ...edges, layer: "below", line: { width: 0 }, fillcolor: "rgba(128, 132, 149, 0.22)" };
 }
 
-/** @param {Comparison} comparison @param {number} index */
-function changeTraces({ label, pairs, estimate }, index) {
-  const marker = { color: paletteColour(index), symbol: SYMBOLS[index % SYMBOLS.length], size: 9 };
+/** @param {Comparison} comparison @param {Styled} look */
+function changeTraces({ label, pairs, estimate }, { colour, symbol }) {
+  const marker = { color: colour, symbol, size: 9 };
   const hovertemplate = "%{hovertext}<br>%{y:+.1%} at %{x:,.3~r} tok/s/user<extra></extra>";
   const common = { type: "scatter", marker, hovertemplate, cliponaxis: false };
   const measured = PANELS.map(({ measure, yaxis }) => {
@@ -52,7 +55,10 @@ function changeTraces({ label, pairs, estimate }, index) {
       name: plotlyText(label),
       x: known.map((pair) => pair.at),
       y: known.map((pair) => pair[measure]),
-      hovertext: known.map((pair) => hoverText(label, [["Point", pair.label]])),
+      marker: { ...marker, symbol: known.map((pair) => (pair.isSuspect ? SUSPECT_SYMBOL : marker.symbol)) },
+      hovertext: known.map((pair) =>
+        hoverText(label, [[pair.isSuspect ? "Suspect, without a vote" : "Point", pair.label]]),
+      ),
       yaxis,
       showlegend: measure === "throughput",
     };

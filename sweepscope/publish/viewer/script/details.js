@@ -4,6 +4,7 @@ import { rounded } from "./collections.js";
 import { box, element, factList, heading, link, paragraph, statementList } from "./dom.js";
 import { findMetric, inStatisticOrder, metricFor, splitStatistic, titleOf, valuesOf, worded } from "./metrics.js";
 import { thoseLoaded } from "./official.js";
+import { requestCharts } from "./requests.js";
 import { cellText, tableSection } from "./table.js";
 
 /** Describes the point that the URL names, if it is one of these lines'. @param {Context} context @param {Cast[]} cast @returns {Promise<(Node | Chart)[]>} */
@@ -39,7 +40,14 @@ export async function pointDetails(context, cast) {
     box("ss-columns", parts),
     tableSection(latencyTable(catalogue, line, index), catalogue),
   ]);
-  return [panel];
+  if (!stored?.hasRequests) {
+    panel.append(
+      paragraph("caption", "The archive has no per-request records of it, so there is no histogram or timeline."),
+    );
+    return [panel];
+  }
+  const requests = await thoseLoaded(context, [context.load(`requests/${id.replace(":", "/")}`)]);
+  return [panel, ...requests.flatMap(requestCharts)];
 }
 
 /** Lists what was measured, latencies aside, and the costs on all GPUs. @param {Catalogue} catalogue @param {Line} line @param {number} index @returns {Fact[]} */
@@ -49,7 +57,10 @@ function pointFigures(catalogue, line, index) {
     .flatMap(({ key }) => {
       const metric = metricFor(catalogue, key, [line]);
       const value = valuesOf(catalogue, line, metric)[index];
-      return value === null ? [] : [[titleOf(metric), rounded(value)]];
+      if (value === null) return [];
+      return [
+        metric.unit === "share" ? [metric.label, `${(100 * value).toFixed(1)}%`] : [titleOf(metric), rounded(value)],
+      ];
     });
 }
 

@@ -26,6 +26,11 @@ export function paragraph(kind, text, ...more) {
   return element("p", { className: `ss-${kind}` }, [...parts, ...more.flatMap((node) => [" ", node])]);
 }
 
+/** Makes a page's answer, in the colour of its tone. @param {string} tone @param {string} text */
+export function answerIn(tone, text) {
+  return element("p", { className: `ss-answer ss-${tone}` }, [text]);
+}
+
 /** @param {string} text */
 export function heading(text) {
   return element("h2", { className: "ss-title" }, [text]);

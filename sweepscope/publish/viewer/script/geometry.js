@@ -150,7 +150,8 @@ export class Canvas {
       const covered =
         inkWithin(box, 3, ownInk) + inkWithin(box, 3, otherInk) + inkWithin(box, 3, this.leaders) + crossed;
       // Without a leader, a label belongs to whatever is near it.
-      const doubt = distance === BESIDE ? 2 * inkWithin(box, 14, otherInk) : distance / 10;
+      const doubt =
+        distance === BESIDE ? 2 * inkWithin(box, 14, otherInk) : inkWithin(box, 14, otherInk) + distance / 10;
       return 20 * covered + doubt + 4 * crowding;
     });
     if (!best) return undefined;

@@ -1,6 +1,6 @@
 // What is written on the Pareto chart: beside its lines, its points, and the ties of points that moved far.
 
-import { isOnFrontier, MOST_LINES, runFirst, tiesOf } from "./plot.js";
+import { joinedPoints, MOST_LINES, runFirst, tiesOf } from "./plot.js";
 import { NEUTRAL, plotlyText } from "./styles.js";
 
 /** @typedef {import("./geometry.js").Canvas} Canvas @typedef {import("./geometry.js").Spot} Spot */
@@ -20,7 +20,7 @@ export function annotate(lines, canvas, isNarrow, showsThroughput) {
     lines.map((one) => {
       const dots = one.items.flatMap((item) => canvas.ink([item]));
       const ties = tiesOf(one, items).flatMap(({ from, to }) => canvas.ink([from, to]));
-      return [one, [...canvas.ink(one.items.filter(isOnFrontier)), ...dots, ...ties]];
+      return [one, [...canvas.ink(joinedPoints(one)), ...dots, ...ties]];
     }),
   );
   const runs = lines.filter(({ role }) => role === "run");
@@ -35,7 +35,7 @@ export function annotate(lines, canvas, isNarrow, showsThroughput) {
     const font = { size: isNarrow ? 11 : 13, weight: one.role === "baseline" ? 400 : 600 };
     const rows = [reviewLabel(one, runs), one.note].filter(Boolean);
     const others = lines.flatMap((other) => (other === one ? [] : (inks.get(other) ?? [])));
-    const spots = one.items.filter(isOnFrontier);
+    const spots = joinedPoints(one);
     return label(one, rows, canvas.placeLabel(rows.join("\n"), font.size, spots, inks.get(one) ?? [], others), font);
   });
   const moves = farMoves(runs, items, canvas).flatMap(({ run, pair, from, to }) => {
@@ -64,7 +64,7 @@ function reviewLabel({ line, role }, runs) {
 /** Lists the ties that are long, if they are few and of one line. @param {Styled[]} runs @param {Placed[]} items @param {Canvas} canvas */
 function farMoves([run, ...others], items, canvas) {
   if (!run || others.length) return [];
-  const far = tiesOf(run, items).filter(({ from, to }) => canvas.distance(from, to) > FAR);
+  const far = tiesOf(run, items).filter(({ pair, from, to }) => !pair.isSuspect && canvas.distance(from, to) > FAR);
   return far.length > MOST_ARROWS ? [] : far.map((tie) => ({ ...tie, run }));
 }
 

@@ -3,7 +3,7 @@
 import { runName } from "./cast.js";
 import { chooseSubjects, filtered, SETUP_FILTERS, withModel } from "./choices.js";
 import { counted, sortedBy, unique } from "./collections.js";
-import { heading, paragraph } from "./dom.js";
+import { answerIn, heading, paragraph } from "./dom.js";
 import { dataCredits } from "./metrics.js";
 import { chooseRuns, reviewRuns } from "./reviews.js";
 import { axis, FAILING, frame, hoverText, isNarrow, NEUTRAL, paletteColour, plotlyText, stamp } from "./styles.js";
@@ -95,8 +95,6 @@ function failures({ choices, catalogue }, all, subjects) {
   const summary = `Of ${counted(results.length, "score")} on ${models}: ${tally.join(", ")}.`;
   const low = BELOW_THE_MARK.flatMap((status) => results.filter((result) => result.status === status));
   if (!low.length) return [paragraph("answer", summary)];
-  const answer = paragraph("answer", summary);
-  answer.classList.add(count("fail") ? "ss-bad" : "ss-caution");
   const table = {
     title: "Below the pass mark",
     headings: ["Model", ...catalogue.columns.eval.slice(0, 4), "Task", "Setup", ...catalogue.columns.eval.slice(4)],
@@ -111,7 +109,7 @@ function failures({ choices, catalogue }, all, subjects) {
       choices.without(SETUP_FILTERS).changed({ g_model: subject.model, e_bench: subject.scenarioOrTask }),
     ),
   };
-  return [answer, tableSection(table, catalogue)];
+  return [answerIn(count("fail") ? "bad" : "caution", summary), tableSection(table, catalogue)];
 }
 
 /** @param {NamedScores[]} scores @param {string} task @param {string[]} columns @param {Size} size @returns {Figure} */

@@ -2,9 +2,9 @@
 
 import { asRun } from "./cast.js";
 import { chooseSubjects, withModel } from "./choices.js";
-import { grouped, plainOptions, rounded, sortedBy, unique } from "./collections.js";
+import { counted, grouped, plainOptions, rounded, sortedBy, unique, uniqueBy } from "./collections.js";
 import { pointDetails } from "./details.js";
-import { fragment, heading, paragraph } from "./dom.js";
+import { answerIn, fragment, heading, paragraph } from "./dom.js";
 import { titleOf } from "./metrics.js";
 import { curveHistories, officialSubjects, publishedLine, thoseLoaded } from "./official.js";
 import { axisControls, plotCaption } from "./page_inference.js";
@@ -30,7 +30,8 @@ export async function historyPage(context) {
 
   const overlaid = runs.flatMap((run) => run.lines);
   const history = chooseCurve(choices, await curveHistories(context, subjects), subjects, overlaid);
-  const newestFirst = [...history.versions].reverse();
+  // A fetch of InferenceX publishes a curve's last day twice: in its history, and then whole in its snapshot.
+  const newestFirst = uniqueBy([...history.versions].reverse(), ([date, run]) => `${date} ${run}`);
   const dates = choices.many("i_dates", plainOptions(newestFirst.map(([date]) => date)), "The newest");
   const chosen = dates.length ? newestFirst.filter(([date]) => dates.includes(date)) : newestFirst.slice(0, MOST_DRAWN);
   const versions = (/** @type {CurveHistory["versions"]} */ wanted) => castVersions(context, history, wanted);
@@ -42,15 +43,18 @@ export async function historyPage(context) {
   const plot = choosePlot(context, [...beside, ...aged].reverse(), subjects[0]);
   if (!plot) return { top: [heading(choices.title())] };
   const point = await pointDetails(context, plot.cast);
+  /** @type {{ lead: Statement, html: string }[]} */
+  const verdicts = await thoseLoaded(context, [load(`publications/${history.subject}/${history.curve}`)]);
   return {
-    top: [heading(choices.title()), axisControls(context)],
+    top: [heading(choices.title()), ...verdicts.map(({ lead }) => answerIn(...lead)), axisControls(context)],
     chart: paretoChart(context, plot),
     lines: plot.cast.map(({ line }) => line),
     below: async () => [
       plotCaption(plot),
       ...point,
-      fragment(await load(`publications/${history.subject}/${history.curve}`)),
-      ...trend(catalogue, plot, await versions(history.versions.slice(-MOST_IN_TREND))),
+      ...trend(catalogue, plot, await versions(newestFirst.slice(0, MOST_IN_TREND).reverse())),
+      ...verdicts.map(({ html }) => fragment(html)),
+      ...(await recentChanges(context)),
       tableSection(pointsTable(context, plot, "sweepscope-history"), catalogue),
     ],
   };
@@ -71,15 +75,8 @@ function chooseCurve(choices, histories, subjects, overlaid) {
 function castVersions(context, history, versions) {
   const loading = versions.map(async (version) => {
     const [date, run] = version;
-    // A fetch of InferenceX publishes a curve's last day twice: in its history, and whole in its snapshot.
-    const isRepeat = history.versions.find((other) => other[0] === date && other[1] === run) !== version;
     const line = await publishedLine(context, history, version);
-    return /** @type {Cast} */ ({
-      line,
-      name: `${date} · ${run}${isRepeat ? " (snapshot)" : ""}`,
-      role: "official",
-      note: date,
-    });
+    return /** @type {Cast} */ ({ line, name: `${date} · ${run}`, role: "official", note: date });
   });
   return thoseLoaded(context, loading);
 }
@@ -116,4 +113,30 @@ function trend(catalogue, plot, versions) {
     `${followed.length} of the ${repeated.length} that were measured on several dates.`;
   const figure = (/** @type {Size} */ size) => ({ data, layout: { ...frame(size, names).layout, ...layout } });
   return [title, { height: 380, figure }, paragraph("caption", caption)];
+}
+
+/** Lists the official curves of every model that moved in the archive's last month, worst first. @param {Context} context */
+async function recentChanges(context) {
+  const { catalogue, choices, load } = context;
+  const loading = catalogue.subjects.map(async (subject) => ({
+    subject,
+    .../** @type {Changes} */ (await load(`changes/${subject.id}`)),
+  }));
+  const charts = await thoseLoaded(context, loading);
+  const since = sortedBy(charts, (chart) => chart.since).at(-1)?.since ?? "";
+  const all = charts.flatMap(({ subject, changes }) => changes.map((change) => ({ ...change, subject })));
+  const bySize = sortedBy(all, ({ rank }) => rank[1]);
+  const recent = sortedBy(bySize, ({ rank }) => rank[0]).filter(({ date }) => date >= since);
+  const title = `What moved since ${since}, on any model`;
+  const unread = catalogue.subjects.length - charts.length;
+  const remarks = [
+    ...(recent.length ? [] : ["No official curve moved."]),
+    ...(unread ? [`${counted(unread, "chart")} could not be read.`] : []),
+    "`sweepscope changes --since DATE` looks further back.",
+  ];
+  const links = recent.map(({ subject, curve }) =>
+    choices.after({ g_model: subject.model, i_seq: subject.scenarioOrTask, curve, i_dates: "" }),
+  );
+  const table = { title, headings: charts[0]?.headings, rows: recent.map(({ cells }) => cells), links };
+  return [recent.length ? tableSection(table, catalogue) : heading(title), paragraph("caption", remarks.join(" "))];
 }

@@ -8,7 +8,7 @@ import { controlsFor } from "./controls.js";
 import { pointDetails } from "./details.js";
 import { box, fragment, heading, link, paragraph } from "./dom.js";
 import { officialLines } from "./official.js";
-import { paretoCaptions, paretoChart } from "./pareto.js";
+import { paretoCaptions, paretoChart, styled } from "./pareto.js";
 import { AXIS_CONTROLS, choosePlot, pointsTable } from "./plot.js";
 import { reviewRuns } from "./reviews.js";
 import { tableSection } from "./table.js";
@@ -30,7 +30,7 @@ export async function inferencePage(context) {
   const standing = against ? against.lines : await officialLines(context, subjects, asOf);
   const passing = applyFilters(context, castReview(judgements, standing, against), subjects, runs);
   const plot = choosePlot(context, aroundRuns(choices, passing), subjects[0]);
-  const review = () => [...judgements.flatMap((one) => changesOn(one, subjects)), ...details()];
+  const review = () => [...judgements.flatMap((one) => changesOn(one, subjects, plot)), ...details()];
   if (!plot) {
     const isEmpty = !runs.length && !catalogue.subjects.length;
     return { top: isEmpty ? [paragraph("notice", EMPTY_ARCHIVE)] : cards, below: async () => review() };
@@ -83,13 +83,14 @@ function waysBack(choices) {
   return others.length ? [link(`All of ${hardware}`, choices.without(others)), all] : [all];
 }
 
-/** Shows what changed on the chart: in words, point by point, and as a plot. @param {Judgement} judgement @param {Subject[]} subjects */
-function changesOn({ run, verdict }, subjects) {
+/** Shows what changed on the chart: in words, point by point, and as a plot. @param {Judgement} judgement @param {Subject[]} subjects @param {Plot} [plot] */
+function changesOn({ run, verdict }, subjects, plot) {
+  const lines = styled(plot?.drawn ?? []).filter(({ role, line }) => role === "run" && line.run === run.id);
   return subjects.flatMap((subject) => {
     const deltas = verdict?.charts.find((chart) => chart.subject === subject.id)?.deltas;
     if (!verdict || !deltas) return [];
     const comparisons = verdict.comparisons.filter((one) => one.subject === subject.id);
-    const chart = changeChart(comparisons, subject);
+    const chart = changeChart(comparisons, lines, subject);
     const plotted = chart ? [chart, paragraph("caption", CHANGE_CAPTION)] : [];
     return [heading(`What changed in ${run.id}`), fragment(deltas), ...plotted];
   });

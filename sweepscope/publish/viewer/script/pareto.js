@@ -5,7 +5,7 @@ import { listed, neighbours, rounded, sortedBy, unique } from "./collections.js"
 import { Canvas } from "./geometry.js";
 import { annotate, POINT_FONT, pointsWithRoom } from "./labels.js";
 import { THROUGHPUT, titleOf, worded } from "./metrics.js";
-import { isOnFrontier, tiesOf } from "./plot.js";
+import { joinedPoints, tiesOf } from "./plot.js";
 import {
   ageColour,
   axis,
@@ -16,6 +16,7 @@ import {
   NEUTRAL,
   paletteColour,
   plotlyText,
+  SUSPECT_SYMBOL,
   SYMBOLS,
   stamp,
 } from "./styles.js";
@@ -32,7 +33,7 @@ const NEWEST_LOOK = { ...LOOKS.run, rank: LOOKS.official.rank };
 const MARKS = {
   degraded: { symbol: "x", key: "✖ some requests failed", caption: "A cross is a point where some requests failed." },
   suspect: {
-    symbol: "asterisk-open",
+    symbol: SUSPECT_SYMBOL,
     key: "✳ suspect point",
     caption: "An asterisk is a suspect point: the audit finds it spoiled, and it does not vote.",
   },
@@ -143,7 +144,7 @@ function paretoFigure(plot, size, columns) {
 }
 
 /** Colours by hardware where that tells the lines apart, or nothing can. @param {Drawn[]} drawn @returns {Styled[]} */
-function styled(drawn) {
+export function styled(drawn) {
   const coloured = drawn.filter(({ role }) => role === "official" || role === "run");
   const kinds = unique(coloured.map(({ line }) => line.hardware)).length;
   const isByHardware = kinds > 1 && (kinds === coloured.length || coloured.length > MOST_COLOURS);
@@ -164,15 +165,15 @@ function styled(drawn) {
 }
 
 /**
- * Orders a line's points as they are drawn. A null breaks the line: at a wide gap, and around each dominated point.
+ * Orders a line's points as they are drawn. A null breaks the line: at a wide gap, and around each point that is off it.
  * @param {Drawn} drawn @param {Canvas} canvas
  */
-function drawingOrder({ items }, canvas) {
-  const frontier = items.filter(isOnFrontier);
+function drawingOrder(drawn, canvas) {
+  const frontier = joinedPoints(drawn);
   const joined = neighbours(frontier).flatMap(([from, to]) => (canvas.isWideGap(from, to) ? [null, to] : [to]));
   // The legend shows the first marker, which must be the line's own.
   const start = frontier[0].point.mark ? [null, frontier[0]] : [frontier[0]];
-  return [...start, ...joined, ...items.flatMap((item) => (item.onFrontier ? [] : [null, item]))];
+  return [...start, ...joined, ...drawn.items.flatMap((item) => (frontier.includes(item) ? [] : [null, item]))];
 }
 
 /** @param {Plot} plot @param {Styled} one @param {Canvas} canvas @param {string[]} columns @param {Set<Placed>} [labelled] */
@@ -196,7 +197,10 @@ function trace(plot, one, canvas, columns, labelled) {
     hoverinfo: "text",
     line: { color: one.colour, width },
     marker: {
-      color: one.markerColour,
+      // A mark cannot be hollow, so in a baseline it is grey.
+      color: order.some((item) => item?.point.mark)
+        ? order.map((item) => (item?.point.mark ? one.colour : one.markerColour))
+        : one.markerColour,
       size: order.map((item) => (item?.point.mark ? Math.max(size, MARK_SIZE) : item?.onFrontier ? size : 0.75 * size)),
       symbol: order.map((item) => (item?.point.mark ? MARKS[item.point.mark].symbol : one.symbol)),
       opacity: 1,
@@ -219,8 +223,8 @@ function pointHover(plot, { cast, point, x, y }, headings) {
 }
 
 /** @param {Drawn} drawn @param {Canvas} canvas */
-function wideGaps({ items }, canvas) {
-  return neighbours(items.filter(isOnFrontier)).filter(([from, to]) => canvas.isWideGap(from, to));
+function wideGaps(drawn, canvas) {
+  return neighbours(joinedPoints(drawn)).filter(([from, to]) => canvas.isWideGap(from, to));
 }
 
 /** Draws what is no measurement: a line's wide gaps, and its ties to its baseline. @param {Styled} one @param {Placed[]} all @param {Canvas} canvas */

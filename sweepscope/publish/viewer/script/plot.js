@@ -1,6 +1,6 @@
 // The points on a chart. Its figure, its table and its CSV are three spellings of this one selection.
 
-import { counted, grouped, listed, sortedBy, unique } from "./collections.js";
+import { counted, firstFilled, grouped, listed, sortedBy, unique } from "./collections.js";
 import { chooseAxes, dataCredits, priceRemarks, titleOf, valuesOf, worded } from "./metrics.js";
 
 // With more lines than this, nobody can follow one.
@@ -49,8 +49,19 @@ export function choosePlot(context, cast, subject) {
 }
 
 /** @param {Placed} item */
-export function isOnFrontier(item) {
+function isOnFrontier(item) {
   return item.onFrontier;
+}
+
+/** @param {Placed} item */
+function isSound({ point }) {
+  return point.mark !== "suspect";
+}
+
+/** Lists the points that the line runs through: its frontier, without suspect points unless all are. @param {Drawn} drawn */
+export function joinedPoints({ items }) {
+  const frontier = items.filter(isOnFrontier);
+  return firstFilled(frontier.filter(isSound), frontier);
 }
 
 /** @template {Cast} T @param {T[]} lines */
@@ -88,19 +99,24 @@ function bestOfEachHardware(lines) {
 }
 
 /**
- * Orders the points by x, and marks those that no other equals or beats on both axes while beating on one.
+ * Orders the points by x, and marks the frontier. A suspect point may be on it, but pushes no sound one off it.
  * @param {Drawn} drawn @param {Metric} x @param {Metric} y
  */
 function withFrontier(drawn, x, y) {
-  const [xSign, ySign] = [x, y].map((metric) => (metric.higherIsBetter ? 1 : -1));
-  const bestFirst = [...drawn.items].sort((a, b) => xSign * (b.x - a.x) || ySign * (b.y - a.y));
-  /** @type {Placed | undefined} */
-  let best;
-  const items = bestFirst.map((item) => {
-    if (!best || ySign * item.y > ySign * best.y) best = item;
-    return { ...item, onFrontier: item.x === best.x && item.y === best.y };
-  });
+  const winners = new Set([drawn.items, drawn.items.filter(isSound)].flatMap((rivals) => undominated(rivals, x, y)));
+  const items = drawn.items.map((item) => ({ ...item, onFrontier: winners.has(item) }));
   return { ...drawn, items: items.sort((a, b) => a.x - b.x || a.y - b.y) };
+}
+
+/** Keeps those that no other equals or beats on both axes while beating on one. @param {Placed[]} items @param {Metric} x @param {Metric} y */
+function undominated(items, x, y) {
+  const [xSign, ySign] = [x, y].map((metric) => (metric.higherIsBetter ? 1 : -1));
+  const bestFirst = [...items].sort((a, b) => xSign * (b.x - a.x) || ySign * (b.y - a.y));
+  let [best] = bestFirst;
+  return bestFirst.filter((item) => {
+    if (ySign * item.y > ySign * best.y) best = item;
+    return item.x === best.x && item.y === best.y;
+  });
 }
 
 /** Accounts for every point that is not drawn. @param {Drawn[]} placed @param {Drawn[]} drawn */

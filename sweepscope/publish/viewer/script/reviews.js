@@ -93,7 +93,9 @@ async function judge(context, overlay, run) {
     const ways = `open this view in the app, or build the site with \`--pair ${run.id},${against.id}\``;
     choices.notes.push(`This site holds no verdict on run ${run.id} against run ${against.id}. For one, ${ways}.`);
   }
-  if (asOf && !verdict) {
+  if (asOf && !verdict && choices.query.text("said")) {
+    choices.notes.push(`This site holds no verdict on run ${run.id} as of ${asOf}. The app gives one.`);
+  } else if (asOf && !verdict) {
     choices.notes.push(`The chart shows what was official on ${asOf}. The verdict is against the run's own baseline.`);
     return { run, verdict: await heldVerdict(context, run.id, "official"), fitsChart: false };
   }
@@ -155,7 +157,7 @@ function quoteCard([[tone, headline], ...rest], runIds) {
   const origin = [element("strong", {}, [runIds.join(" + ")]), "What the comment said, quoted from its link"];
   return element("section", { className: `ss-block ss-verdict ss-${overall}`, ariaLabel: "What the comment said" }, [
     element("p", { className: "ss-origin" }, origin),
-    element("h2", {}, [headline]),
+    element("h2", {}, [element("strong", {}, [headline])]),
     statementList(rest),
   ]);
 }

@@ -26,6 +26,7 @@ export const SYMBOLS = [
   "circle", "square", "diamond", "triangle-up", "star", "triangle-down", "pentagon", "hexagram", "triangle-left",
   "bowtie", "triangle-right", "hourglass", "diamond-tall",
 ];
+export const SUSPECT_SYMBOL = "asterisk-open";
 export const NEUTRAL = "#808495";
 export const FAILING = "#e03e3e";
 const STAMP_COLOUR = "#d81098";

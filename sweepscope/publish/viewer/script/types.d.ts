@@ -133,6 +133,7 @@ interface Pair {
   load: string;
   /** Of throughput, in words. */
   change: string;
+  isSuspect: boolean;
   at: number | null;
   throughput: number | null;
   interactivity: number | null;
@@ -182,7 +183,9 @@ interface Details {
 interface Requests {
   distributions: {
     title: string;
-    histogram: [low: number, high: number, count: number][];
+    edges: number[];
+    counts: number[];
+    isLogarithmic: boolean;
     median: number;
     p99: number;
   }[];
@@ -193,7 +196,7 @@ interface Requests {
 interface Changes {
   since: string;
   headings: string[];
-  changes: { date: string; curve: string; rank: number; cells: string[] }[];
+  changes: { date: string; curve: string; rank: [verdict: number, change: number]; cells: string[] }[];
 }
 
 // Between the modules
