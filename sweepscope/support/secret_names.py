@@ -23,11 +23,11 @@ _OWNERS = _words(
     "gitlab hf hub huggingface license master mysql ngc oauth openai private proxy redis refresh registry sas security "
     "session signing smtp ssh subscription vault wandb"
 )
-_JOINED = re.compile(rf"({'|'.join(sorted(_OWNERS))})(keys?|token|pass|pwd)")
+_JOINED = re.compile(rf"({'|'.join(sorted(_OWNERS))}|[a-z]{{2,}}(?=token|pw$))(keys?|token|pass|pwd?)")
 _INNOCENT_BEFORE = _words(
-    "audio begin bonus bos by cache cls config container decode draft eos eot end first forward fusion hash image "
-    "input inter last lookup mask max min multi new next no num one output pad partition per prefill primary prompt "
-    "pub public routing second sep single skip sort special start stop think total two unk use video"
+    "audio begin bonus bos by cache cls column config container dataset decode draft eos eot end first forward fusion "
+    "hash image input inter last lookup mask max metric min multi new next no num one output pad partition per prefill "
+    "primary prompt pub public routing second sep single skip sort special start stop think total two unk use video"
 )
 # After these, only the value tells: MODEL_KEY may name a model or unlock one.
 _DOUBTFUL_BEFORE = _words("compile entry exp model object reasoning result run s3 scenario")
@@ -76,7 +76,9 @@ def _is_certain(name: str) -> bool:
 def _is_doubtful(name: str) -> bool:
     words, own = _own_words(name), name.rpartition(".")[2]
     if not own.isupper() and not own.startswith("--"):
-        return words[-1:] in (["pwd"], ["pw"]) or words == ["pass"]
+        # Lower-case names are mostly settings, so only the last word counts, and a bare `key` does not.
+        is_owned = len(words) > 1 and words[-1] in _SOMETIMES and words[-2] not in _INNOCENT_BEFORE | _DOUBTFUL_BEFORE
+        return is_owned or words[-1:] in (["pwd"], ["pw"]) or words == ["pass"]
     return any(word in _SOMETIMES and before not in _INNOCENT_BEFORE for before, word in pairwise(["", *words]))
 
 

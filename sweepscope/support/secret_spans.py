@@ -13,11 +13,15 @@ Span = tuple[int, int]
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _LONGEST_NAME = 80
 _SHORT = 2**12
+_TAKE_SEVERAL = ("api-key", "api-keys", "api_key")  # as vLLM's flag does
 _NAME_ENDS = {stem: re.compile(rf"""{stem}[\w.-]{{0,{_LONGEST_NAME}}}+(?=[\\"':=\s])""") for stem in STEMS}
 # In JSON, what follows a string's comma may also be the next key.
 _ITEM_FOLLOWS = r"""(?=\s*\\?["'])(?!\s*"[^"]{0,200}"\s*:)"""
 _ASSIGNS = re.compile(rf"""(?:\\?["']\]?)?[ \t]*(?:=(?!=)>?|:(?!:)|(?<=["']),{_ITEM_FOLLOWS})[ \t]*""")
 _SPACES = re.compile(r"[ \t]+(?:\\\n\s*)?(?![\s-])")
+# In a YAML list of arguments, a flag's value is the next item.
+_ITEM_BELOW = re.compile(r"""["']?[ \t]*\r?\n[ \t]*- +(?!["']?-)""")
+_ITEM_START = re.compile(r"""(?:^|\n)[ \t]*- +["']?$""")
 # Commands that give a name its value after a space.
 _SETTER = re.compile(r"(?:\bENV|\bsetenv|\bconfig(?:ure)? set|\blogin \S+\s)\s*$")
 # Kubernetes and others write a variable as a name and a value.
@@ -62,13 +66,16 @@ _USER = r"""[^\s/"'\\:\[]{0,200}+:"""
 _PASSWORD = r"""(?:(?!://)[^\s"'\\]|'(?=\w)|\\/){0,2000}"""
 _AT_HOST = r"@(?=[\w.-]+\.[A-Za-z]{2,}\b|[\w.-]+:\d+\b)(?!sha256:)"
 _WORD = r"""(?:\\?["'])?([^\s"'\\-][^\s"'\\]*)"""
-_USER_FLAG = r"""(?<![\w-])(?:-[uU](?:[ =]|",\s*)?|--(?:proxy-)?user(?:[ =]|",\s*))"""
+_USER_FLAG = r"""(?<![\w-])(?:-[uU](?:[ =]|",\s*)?|-[fksLSv]{1,5}u |--(?:proxy-)?user(?:[ =]|",\s*))"""
 
 # The patterns are tried only on text that holds one of their lower-case hints. Group 1 is the secret.
 _PATTERNS = {
     ("hf_",): [r"\b(hf_[A-Za-z0-9]{20,})"],
     ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"): [r"\b(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,})"],
     ("sk-", "nvapi-", "glpat-", "xox"): [r"(?<![\w-])((?:sk|nvapi|glpat|xox[abprs])-[\w-]{20,})"],
+    ("pypi-", "dckr_", "npm_", "sk_", "ya.", "ya29.", "api_org_"): [
+        r"\b((?:pypi-AgE|dckr_pat_|sk_(?:live|test)_|ya29\.)[\w.-]{20,}|(?:npm|gsk|api_org)_[A-Za-z0-9]{30,})"
+    ],
     ("akia", "asia", "aiza"): [r"\b(A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35})"],
     ("eyj",): [r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]+)"],
     ("bearer ",): [r"Bearer ([\w.~+/=-]{8,})"],
@@ -90,12 +97,13 @@ _PATTERNS = {
     ],
     ("%a%f%f", "%3a%2f%2f"): [r"(?i)%3A%2F%2F((?:(?!%2F)[\w.~%-]){1,400})%40"],  # a URL within a URL
     ("sig=", "signature=", "key=", "keyid=", "hmac=", "pass=", "pwd="): [
-        r"""(?i)(?:[?&]|&amp;|\\u0026|=(?=sig=))(?:sig|[\w-]{0,40}signature|key|awsaccesskeyid|hmac|pass|pwd)="""
+        r"""(?i)(?:[?&;]|\\u0026|=(?=sig=))(?:sig|[\w-]{0,40}signature|key|awsaccesskeyid|hmac|pass|pwd)="""
         r"""([^\s"'\\&#]+)"""
     ],
     ("hooks.slack.com", "/api/webhooks/"): [r"(?:hooks\.slack\.com/services|/api/webhooks)/([\w/-]{16,})"],
+    ("</password>", "</token>", "</secret>"): [r"(?i)<(?:password|token|secret)>([^<\s]+)</"],
     # Commands that take a password under a flag of no telling name. `docker run -u 1000:1000` has none.
-    (" -u", '"-u', "-u ", "-user"): [
+    (" -u", '"-u', "-u ", "-user", "curl "): [
         rf"""{_USER_FLAG}(?:\\?["'])?[\w.@$-]*(?<!\.py):(?!\d+\b|root\b|//)([^\s"'\\]+)""",
         rf"""{_USER_FLAG}\\?["'][\w.@$-]*:(?!\d+\b|root\b|//)([^\n"'\\]+)""",
         rf"""{_USER_FLAG}(?:\\?["'])?([\w-]{{8,}}):(?![^\s"'\\])""",  # a token in the user's place
@@ -161,8 +169,8 @@ def _secret_names(text: str, gist: str) -> Iterator[Span]:
 def _values_after(text: str, start: int, end: int) -> Iterator[Span]:
     """Finds the value or values that follow the secret's name at `start:end`."""
     name, before = text[start:end], text[max(start - _LONGEST_NAME, 0) : start]
-    if _NAME_MEMBER.search(before) and (member := _VALUE_MEMBER.match(text, end)):
-        yield from _value(text, member.end(), _REST_OF_LINE)
+    if spans := list(_values_apart(text, name, before, end)):
+        yield from spans
         return
     is_flag = name.startswith("-")
     takes_word = is_flag or _SETTER.search(before)
@@ -184,14 +192,23 @@ def _values_after(text: str, start: int, end: int) -> Iterator[Span]:
         yield from _block(text, block.end(), len(indent), is_scalar=bool(block[0].strip()))
     elif text.startswith("[", position):
         yield from _values(text, position + 1, _NEXT_IN_LIST)
-    elif is_flag and name.endswith(("api-key", "api-keys", "api_key")):
-        yield from _values(text, position, _NEXT_ITEM if sign == "," else _NEXT_WORD)  # vLLM takes several
+    elif is_flag and name.endswith(_TAKE_SEVERAL):
+        yield from _values(text, position, _NEXT_ITEM if sign == "," else _NEXT_WORD)
     elif sign == ":" and not indent.strip(" \t-"):
         yield from _value(text, position, _REST_OF_LINE)
     elif sign == ":" and name.lower().endswith(("cookie", "authorization")):
         yield from _value(text, position, _REST_OF_HEADER)
     else:
         yield from _value(text, position, _BARE)
+
+
+def _values_apart(text: str, name: str, before: str, end: int) -> Iterator[Span]:
+    """Finds values that stand in the next member of a mapping, or the next items of a list."""
+    if _NAME_MEMBER.search(before) and (member := _VALUE_MEMBER.match(text, end)):
+        yield from _value(text, member.end(), _REST_OF_LINE)
+    elif name.startswith("-") and _ITEM_START.search(before) and (item := _ITEM_BELOW.match(text, end)):
+        takes_several = name.endswith(_TAKE_SEVERAL)
+        yield from _values(text, item.end(), _ITEM_BELOW) if takes_several else _value(text, item.end(), _REST_OF_LINE)
 
 
 def _match_value(text: str, position: int, unquoted: re.Pattern[str]) -> re.Match[str] | None:

@@ -1,5 +1,7 @@
 """Takes credentials out of text and JSON before anything is read from them or stored."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +13,7 @@ __all__ = ["REDACTED", "Scrubbed", "may_hold_secrets", "scrub_json", "scrub_text
 _SHORTEST_SEARCHED = 8
 # Each is searched for in all of the text, so a file of nothing but secrets must not make that quadratic.
 _MOST_SEARCHED = 200
+_JSON_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
 
 
 class Scrubbed(str):
@@ -88,6 +91,8 @@ def _redact(name: str, value: Any, secrets: set[str]) -> Any:
 
 
 def _scrub_string(text: str, secrets: set[str]) -> str:
+    if "\\" in text and may_hold_secrets(text):
+        text = _JSON_STRING.sub(lambda match: _scrub_escaped(match[0], secrets), text)
     pieces, position = [], 0
     for start, end in sorted(secret_spans(text)):
         _remember(text[start:end], secrets)
@@ -96,6 +101,15 @@ def _scrub_string(text: str, secrets: set[str]) -> str:
             pieces += [text[position:start], f'"{REDACTED}"' if is_json_number else REDACTED]
         position = max(position, end)
     return "".join([*pieces, text[position:]])
+
+
+def _scrub_escaped(quoted: str, secrets: set[str]) -> str:
+    """Scrubs a JSON string as the text that it stands for, which may be a script or a recipe of several lines."""
+    try:
+        text = json.loads(quoted) if "\\" in quoted else ""
+    except ValueError:
+        return quoted
+    return quoted if not text or (clean := _scrub_string(text, secrets)) == text else json.dumps(clean)
 
 
 def _remember(secret: str, secrets: set[str]) -> None:

@@ -53,6 +53,10 @@ LEAKS = [
     "HF_TOKEN=$'a\\nFAKE' A_PASSWORD=a&FAKE=3 B_PASSWORD=a\"FAKE C_PASSWORD=a\\ FAKE D_PASSWORD={aFAKE1",
     "api-key: [FAKE1, FAKE2]",
     "EMPTY_PASSWORD=\nHF_TOKEN=FAKE",
+    'args:\n  - --api-key\n  - FAKE1\n  - \'FAKE2\'\n  - "--hf-token"\n  - "FAKE"',
+    "DEPLOY_KEY: >-\n  a\n  FAKE\npassword: a FAKE\ncmd: serve --api-key \\\n  FAKE",
+    "curl -sSu bob:FAKE https://b.invalid/m?a=1;sig=FAKE <password>FAKE</password>",
+    "acme_key=FAKEaaaa12 NPMTOKEN=FAKE LDAP_BINDPW=FAKE dckr_pat_FAKEaaaaaaaaaaaaaaaaaaaa",
     "glpat-FAKEaaaaaaaaaaaaaaaaaaaa eyJFAKEaaaaaaaa.aaaaaaaaFAKE.FAKE",
 ]
 INNOCENT = [
@@ -64,7 +68,8 @@ INNOCENT = [
     "docker://nvcr.io:443/a/b@sha256:abc a/b:1@sha256:abc ssh://git@host.invalid/x http://localhost:8000/v1/a@b",
     "docker run -u 1000:1000 x; python -u bench.py; set -u; mail bob@host.invalid",
     "MODEL_KEY=dsr1-fp8-h200 S3_KEY=models/a.bin COMPILE_PASS=rms_quant ACME_TOKEN_POLICY=round_robin --key dsr1-fp8",
-    "PASS: gsm8k exact_match is 0.95\nPWD=/home/Benchmarks2026 --speculative-token-map Llama3FreqTable.pt",
+    "PASS: gsm8k exact_match is 0.95\nPWD=/home/Benchmarks2026 OLDPWD=/ --speculative-token-map Llama3FreqTable.pt",
+    "args:\n- --use-auth-token\n- --tokenizer\n- a/b\n- --dataset-key\n- ShareGPT_V3\nanswer_key: exact_match",
     "http://node1:8000/models/a@main http://node1:8000/x?to=bob@host.invalid python -u bench.py:main",
 ]
 
@@ -73,7 +78,9 @@ INNOCENT = [
 def test_a_secret_goes_from_text_and_from_json_which_stays_whole(leak):
     assert "FAKE" not in scrub_text(leak)
     assert "FAKE" not in str(scrub_json({"log": leak}))
-    assert json.loads(scrub_text(json.dumps({"log": leak, "next": "it's"})))["next"] == "it's"
+    stored = scrub_text(json.dumps({"log": leak, "next": "it's"}))
+    assert "FAKE" not in stored
+    assert json.loads(stored)["next"] == "it's"
 
 
 @pytest.mark.parametrize("text", INNOCENT)
