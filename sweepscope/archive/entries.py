@@ -53,6 +53,11 @@ class Entry(Record, frozen=True):
         return (attempt.attempt, attempt.digest) in zip(self.attempts, self.digests, strict=False)
 
 
+def mark_of(entry: Entry) -> str:
+    """Names the empty file that vouches for an entry, so that a line which the ledger loses is missed."""
+    return f"{entry.recorded_at.astimezone(UTC):%Y%m%dT%H%M%S.%f}-{entry.run}-{entry.action}"
+
+
 def new_entry(action: Action, run_id: str, reason: str | None, relabelling: Relabelling | None = None) -> Entry:
     return Entry(FORMAT_VERSION, action, run_id, datetime.now(UTC), reason=reason, relabelling=relabelling)
 

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sweepscope.archive.checksums import BYTE_ORDER_MARK, first_edited_line, matches
-from sweepscope.archive.entries import Entry
+from sweepscope.archive.entries import Entry, mark_of
 from sweepscope.archive.ledger import Ledger
 from sweepscope.records.metrics import THROUGHPUT
 from sweepscope.records.model import Eval, JobCount, Point
@@ -43,9 +43,11 @@ def read_ledger(path: Path) -> tuple[Ledger, DamageError | None]:
     return _ledger(path, _stamp(path)) if path.exists() else (Ledger([]), None)
 
 
-def recorded_marks(root: Path) -> frozenset[str]:
-    """Names the empty files that vouch for the ledger's lines."""
-    return _marks(root / RECORDED, _stamp(root / RECORDED))
+def lost_lines(path: Path) -> frozenset[str]:
+    """Names the lines that were recorded and that the ledger no longer has."""
+    folder = path.with_name(RECORDED)
+    marks = _marks(folder, _stamp(folder))  # a writer adds these last, so they are read first
+    return _unmatched(marks, read_ledger(path)[0])
 
 
 def read_entries(path: Path) -> list[Entry]:
@@ -124,6 +126,11 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
 @lru_cache(maxsize=4)
 def _marks(folder: Path, _: object) -> frozenset[str]:
     return frozenset(name for name in names_in(folder) if not name.startswith("."))
+
+
+@lru_cache(maxsize=4)
+def _unmatched(marks: frozenset[str], ledger: Ledger) -> frozenset[str]:
+    return marks.difference(map(mark_of, ledger.entries))
 
 
 @lru_cache(maxsize=4)

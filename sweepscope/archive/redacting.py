@@ -1,6 +1,7 @@
 """Takes a leaked secret out of an archive's files. It is the only thing that changes an attempt."""
 
 import json
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from sweepscope.archive import files
 from sweepscope.archive.checksums import checked_entry, checked_lines, checksum
-from sweepscope.archive.files import EVALS_FILE, JOB_COUNTS_FILE, POINTS_FILE, RUN_FILE
+from sweepscope.archive.files import EVALS_FILE, JOB_COUNTS_FILE, POINTS_FILE, RUN_FILE, DamageError
 from sweepscope.archive.scrubbing import R, packed, scrubbed, unpacked_blocks
 from sweepscope.archive.store import Archive
 from sweepscope.archive.writing import Transaction, run_json, transaction
@@ -20,20 +21,26 @@ from sweepscope.support.secrets import scrub_text, without
 _SHORTEST = 6
 
 
-def redact(root: Path, secrets: Sequence[str]) -> list[Path]:
-    """Replaces these secrets, and any that today's scrubber knows, in every run and the ledger. Lists what changed."""
+def redact(root: Path, secrets: Sequence[str]) -> tuple[list[Path], list[DamageError]]:
+    """Replaces these secrets, and any that today's scrubber knows, in every run and the ledger.
+
+    Lists the files that changed, and the damage that kept an attempt from being searched.
+    """
     if any(len(secret) < _SHORTEST for secret in secrets):
         raise InputError(f"a secret of under {_SHORTEST} characters cannot be told from innocent text")
     archive = Archive(root)
     if not archive.stored_ids():
         raise InputError(f"{root}: is no archive, or holds no run")
     with transaction(archive) as changes:
-        redactor = _Redactor(archive, changes, secrets)
+        redactor, damage = _Redactor(archive, changes, secrets), []
         for run_id in archive.stored_ids():
-            for attempt in archive.stored_attempts(run_id):
-                redactor.attempt(attempt)
+            for number in archive.attempt_numbers(run_id):
+                try:
+                    redactor.attempt(*archive.stored_attempts(run_id, [number]))
+                except DamageError as error:
+                    damage.append(error)
         redactor.ledger()
-    return redactor.changed
+    return redactor.changed, damage
 
 
 class _Redactor:
@@ -79,8 +86,11 @@ class _Redactor:
     def _original(self, path: Path) -> bytes | None:
         """Gives the file's new content, or None where it holds no secret."""
         if path.suffix == ".gz":
-            is_clean = all(self._text(block) == block for block in unpacked_blocks(path))
-            return None if is_clean else packed(map(self._text, unpacked_blocks(path)))
+            try:
+                leaks = sum(self._text(block) != block for block in unpacked_blocks(path))
+            except (OSError, EOFError, zlib.error):
+                raise DamageError(path, "it cannot be unpacked") from None
+            return packed(map(self._text, unpacked_blocks(path))) if leaks else None
         text = files.content_of(path).decode(errors="replace")
         return None if (clean := self._text(text)) == text else clean.encode()
 

@@ -28,9 +28,11 @@ def baseline_of(archive: Archive, runs: Sequence[Run], as_of: date | None = None
 
     For a day that is given, it holds every publication but the runs' own, to be asked for that day.
     """
+    # A damaged baseline must be an error: passed over, it would make any run `new`.
+    if damage := archive.lost_lines():
+        raise damage
     ledger = archive.ledger()
     published = [run.id for run in runs if ledger.publishes(run)]
-    # A damaged baseline must be an error: passed over, it would make any run `new`.
     return Official(Archive(archive.root), ledger.without(published) if as_of else ledger.before(published))
 
 

@@ -74,14 +74,16 @@ class Archive:
         return Catalog(self.hardware(), model_table(self.root / "models.toml"))
 
     def ledger(self) -> Ledger:
-        # A writer adds its marks last, so they are counted first.
-        recorded = len(files.recorded_marks(self.root)) if self._on_damage else 0
         ledger, cut_line = files.read_ledger(self.ledger_path)
-        if cut_line:
-            self._report(cut_line)
-        elif recorded > len(ledger.entries):
-            self._report(DamageError(self.ledger_path, "it has lost lines", "`sweepscope archive verify` names them"))
+        if self._on_damage and (damage := cut_line or self.lost_lines()):
+            self._report(damage)
         return ledger
+
+    def lost_lines(self) -> DamageError | None:
+        """Gives the damage of a ledger that lacks lines which were recorded."""
+        if not files.lost_lines(self.ledger_path):
+            return None
+        return DamageError(self.ledger_path, "it has lost lines", "`sweepscope archive verify` names them")
 
     def run_ids(self) -> list[str]:
         """Lists the runs that are not void."""

@@ -25,7 +25,7 @@ from sweepscope.archive.files import (
     names_in,
 )
 from sweepscope.archive.store import Archive
-from sweepscope.archive.writing import CUT_LINES, mark_of, missing_git_rules
+from sweepscope.archive.writing import CUT_LINES, missing_git_rules
 from sweepscope.records.provenance import Attempt, SourceFile
 from sweepscope.support.errors import InputError
 from sweepscope.support.secrets import REDACTED
@@ -137,7 +137,7 @@ class _Verifier:
         for line in edited_entries(files.split_cut_line(files.content_of(path))[0] if path.exists() else b""):
             self._report(path, "changed since it was recorded", line=line)
         self._leftovers(sorted(archive.root.glob(f"{path.name}.*")))
-        lost = sorted(files.recorded_marks(archive.root) - set(map(mark_of, ledger.entries)))
+        lost = sorted(files.lost_lines(path))
         for mark in lost[:-1] if cut_line else lost:  # the cut line is reported already
             repair = f"{RESTORE}; or, to do without it, delete {RECORDED}/{mark}"
             self._report(path, f"it has lost the line {mark}", repair)

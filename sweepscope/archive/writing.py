@@ -15,7 +15,7 @@ from filelock import FileLock
 from msgspec.structs import replace
 
 from sweepscope.archive.checksums import checked_entry, checked_lines, checksum, provenance_checksum
-from sweepscope.archive.entries import Entry
+from sweepscope.archive.entries import Entry, mark_of
 from sweepscope.archive.files import (
     EVALS_FILE,
     JOB_COUNTS_FILE,
@@ -162,11 +162,6 @@ def missing_git_rules(archive: Archive) -> list[str]:
         return applied[-1:] == [wanted]
 
     return [rule for rule, file in _GIT_RULES.items() if not holds(rule.split()[1], file)]
-
-
-def mark_of(entry: Entry) -> str:
-    """Names the empty file that vouches for an entry, so that a line which the ledger loses is missed."""
-    return f"{entry.recorded_at.astimezone(UTC):%Y%m%dT%H%M%S.%f}-{entry.run}-{entry.action}"
 
 
 def run_json(attempt: Attempt) -> bytes:

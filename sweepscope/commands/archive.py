@@ -128,11 +128,15 @@ def redact(archive: Archive) -> None:
     It reads them from standard input, one to a line, so that they stay out of the shell's history.
     """
     typed = click.prompt("Secret", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read()
-    changed = redacting.redact(archive.root, [line.strip() for line in typed.splitlines() if line.strip()])
+    changed, damage = redacting.redact(archive.root, [line.strip() for line in typed.splitlines() if line.strip()])
     for path in changed:
         click.echo(one_line(str(path)))
     advice = " Git's history still holds the secret, so revoke it." if changed else ""
     notice(f"Changed {plural(len(changed), 'file')}.{advice}")
+    for one in damage:
+        notice(f"Not searched, so repair it and redact again: {one}")
+    if damage:
+        raise click.exceptions.Exit(1)
 
 
 for subcommand in (verify, void, relabel, merge, redact):

@@ -79,9 +79,11 @@ def test_git_rules_in_another_spelling_are_no_damage(cli, filled):
     cli("archive", "verify")
 
 
-def test_a_ledger_that_has_lost_a_line_gets_a_warning_in_any_answer(cli, filled):
+def test_a_ledger_that_has_lost_a_line_gets_a_warning_in_any_answer_and_gives_no_verdict(cli, filled):
     DAMAGE["lost line"][0](filled)
+    edit("ledger.jsonl", lambda text: text * 2)(filled)  # as a cherry-pick may
     assert "lost lines" in cli("points", "--official").stderr
+    assert "lost lines" in cli("compare", "other", "--fail-on", "worse", code=2).stderr
 
 
 def test_verify_does_not_pass_an_archive_that_is_not_there(cli):
@@ -223,3 +225,12 @@ def test_redact_reaches_every_file_and_leaves_the_archive_sound(cli, ask, stored
     assert "sesame" not in stored_text()
     assert runs_in(ask("points", "--official")) == {"r"}
     cli("archive", "verify")
+
+
+def test_redact_goes_past_a_damaged_run_and_fails(add, archive):
+    for name in "ab":
+        add(name, sweep([4]), "--title", "open sesame")
+    (archive.root / "runs/a/1/points.jsonl").write_text("junk")
+    done = CliRunner().invoke(main, ["archive", "redact"], input="open sesame\n")
+    assert (done.exit_code, "a/1/points.jsonl" in done.stderr) == (1, True)
+    assert "sesame" not in (archive.root / "runs/b/1/run.json").read_text()
