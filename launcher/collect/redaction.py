@@ -32,8 +32,8 @@ class _Cleaned(Source):
     def read(self) -> bytes:
         return self.clean(super().read())
 
-    def head(self) -> bytes:
-        return self.clean(super().head())
+    def head(self) -> str:
+        return self.clean(super().head().encode()).decode()
 
     def blocks(self) -> Iterator[bytes]:
         return map(self.clean, super().blocks())
