@@ -11,6 +11,8 @@ base:
     gpus_per_node: 1
   slurm:
     time_limit: "00:30:00"
+  sbatch_directives:
+    cpus-per-task: "2" # one for the server and one for the client
   environment:
     HF_HUB_OFFLINE: "1" # recipes/cpu/run has downloaded the model
   engine:
@@ -56,6 +58,12 @@ override_fp32:
 override_fp16:
   model: {precision: fp16}
   roles: {agg: {args: {dtype: float16}}}
+
+# Short enough to tune with in a few minutes, also on a CPU that is slow at bf16.
+override_short:
+  model: {precision: fp32}
+  roles: {agg: {args: {dtype: float32}}}
+  benchmark: {isl: 32, osl: 16, concurrencies: [2, 8]}
 
 # A real regression to review: one request at a time.
 override_no_batching:
