@@ -43,6 +43,16 @@ def cached(share, **changes):
     return client(cache_report={"total_prompt_tokens": 1000, "device_cached_tokens": 1000 * share}, **changes)
 
 
+def paused(**changes):
+    """A tenth of the requests stood still for 50 s after their first token."""
+    times = {"mean_e2e_latency_ms": 15000, "mean_tpot_ms": 29.7, "p99_tpot_ms": 119.8, "p99_itl_ms": 25}
+    return client(duration=150, **times) | changes
+
+
+def without_means(row):
+    return {key: value for key, value in row.items() if not key.startswith("mean_")}
+
+
 def replay(seconds, conc=4, **changes):
     return aiperf_summary(conc, completed=round(seconds * conc / 0.72), **changes)
 
@@ -59,6 +69,8 @@ def examine(*rows, given=GIVEN):
         (stalled(fixed_row(32)), "stall", "warning", "P99 TTFT is 70.0 s, 700 times the median of 0.1 s"),
         (stalled(fixed_row(4), 12), "stall", "warning", "about 11% of the time"),
         (client(mean_e2e_latency_ms=15000, p99_ttft_ms=50000, duration=150), "stall", "warning", "15.0 s on average"),
+        (paused(), "stall", "warning", "over 500 tokens is a pause of 50 s"),
+        (without_means(stalled(fixed_row(4))), "stall", "warning", "a request every 15.2 s against a median latency"),
         (client(requests=16), "steady-state", "warning", "16 requests / 16 users is 1 for each"),
         (
             client(1600, 16000, 100, max_concurrent_requests=1085),
@@ -99,6 +111,10 @@ def test_a_spoiled_point_is_marked_and_its_finding_shows_the_arithmetic(row, rul
         pytest.param(retimed(fixed_row(4, spec_decoding="mtp"), tpot=0.0005), id="speculation"),
         pytest.param(retimed(fixed_row(4, hw="tpu-v9"), ttft=0.001), id="unknown hardware"),
         pytest.param(retimed(fixed_row(4, infmax_model_prefix="dsr1-mini"), ttft=0.001), id="unknown model"),
+        pytest.param(paused(p99_itl_ms=400), id="many interruptions"),
+        pytest.param(paused(dataset_name="sharegpt"), id="answers of any length"),
+        pytest.param(client(requests=48, duration=65, p99_e2e_latency_ms=45000), id="one long answer drains last"),
+        pytest.param(without_means(retimed(fixed_row(512), ttft=80)) | {"p99_ttft": 900}, id="overloaded, no means"),
         pytest.param(cached(0.03), id="a chat template's hits"),
         pytest.param(cached(0.9, dataset_name="generated-shared-prefix", mean_ttft_ms=1), id="a prefix on purpose"),
         pytest.param(client(random_range_ratio=0.0, total_output_tokens=41000), id="lengths drawn from zero"),

@@ -15,6 +15,7 @@ from sweepscope.records.runs import Run
 from sweepscope.review.audit import timing, tokens
 from sweepscope.review.audit.outcome import Catalog, Expectations, Outcome, Remedy, Rule, for_each_point
 from sweepscope.review.audit.speed_of_light import peaks_of, speed_of_light
+from sweepscope.review.audit.stalls import stall
 
 Check = Callable[[Point], Outcome]
 
@@ -54,7 +55,7 @@ _SPOILERS = (
         "stall",
         "The server did not freeze",
         "mean, median and P99 latencies of a fixed-length run",
-        _alone(timing.stall),
+        _alone(stall),
     ),
     _Spoiler("duration", "A timed run lasted its time", "an agentic or timed run", _duration_check, None),
     _Spoiler(

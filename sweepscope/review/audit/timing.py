@@ -1,4 +1,4 @@
-"""Finds points whose time was not spent on the stated load: stalled, cut short, too brief or never at that load."""
+"""Finds points whose time was not spent on the stated load: cut short, too brief or never at that load."""
 
 from math import sqrt
 
@@ -6,17 +6,6 @@ from sweepscope.catalog.scenarios import AGENTIC
 from sweepscope.records.model import Point
 from sweepscope.review import figures
 from sweepscope.review.audit.outcome import Outcome, error, warning
-
-_STALL_MEDIANS = 20
-_STALL_COST = 0.05
-# Healthy opening bursts reach 1.3 times the latency of a request, and 1.1 times the concurrency in median TTFTs.
-_BURST_LATENCIES, _BURST_PREFILLS = 1.5, 2.5
-_BURST_COST = 0.13  # they cost up to 10% of the time
-_MOST_LATE = 0.3
-_UNEVEN = 2.5  # lengths drawn evenly from zero up make 2
-_STALL_ADVICE = (
-    "The server probably froze, as it does while it compiles kernels. Warm it up at this load and measure again"
-)
 
 SHORTEST_REPLAY = 900  # InferenceX's own minimum, in seconds
 _ENDED_EARLY = 0.75
@@ -41,49 +30,6 @@ _RATE_ADVICE = (
     "Requests waited in the client, behind a concurrency limit or a busy CPU, and that wait is in no latency. Lift "
     "the limit or lower the rate, and measure again"
 )
-
-
-def stall(point: Point) -> Outcome:
-    """Looks for a few first tokens that came far too late, on a server that was prompt with the rest.
-
-    An overloaded server raises the median too. Agentic requests, and any of very uneven length, hide it.
-    """
-    slowest, usual = point.metrics.get("p99_ttft"), point.metrics.get("median_ttft")
-    if not slowest or not usual or point.curve.scenario == AGENTIC or _has_uneven_prompts(point):
-        return None
-    mean, median = figures.latency(point, "mean"), figures.latency(point, "median")
-    if not mean or not median:
-        return None
-    cost = 1 - median / mean
-    if cost < _STALL_COST or slowest < _STALL_MEDIANS * usual:
-        return []
-    is_burst = _is_opening_burst(point, slowest, usual, median) and (cost < _BURST_COST or slowest < median)
-    if is_burst or _is_standing_queue(point, slowest, usual):
-        return []
-    facts = (
-        f"P99 TTFT is {slowest:,.1f} s, {slowest / usual:,.0f} times the median of {usual:.3g} s, and a request takes "
-        f"{mean:,.1f} s on average against a median of {median:,.1f} s, so about {cost:.0%} of the time was lost"
-    )
-    return warning(facts, _STALL_ADVICE, f"stalled for about {slowest:,.0f} s")
-
-
-def _has_uneven_prompts(point: Point) -> bool:
-    longest, usual = point.metrics.get("p99_input_tokens"), point.metrics.get("median_input_tokens")
-    return bool(longest and usual and longest > _UNEVEN * usual)
-
-
-def _is_opening_burst(point: Point, slowest: float, usual: float, latency: float) -> bool:
-    """Tells whether all users starting at once explains the wait: within one request, and one prefill for each."""
-    if slowest >= _BURST_LATENCIES * latency:
-        return False
-    return not point.concurrency or slowest < max(_BURST_PREFILLS * point.concurrency * usual, latency / 2)
-
-
-def _is_standing_queue(point: Point, slowest: float, usual: float) -> bool:
-    """Tells whether more requests were late than one freeze can catch, which is one for each user."""
-    late = (point.metrics.get("mean_ttft", usual) - usual) / (slowest - usual)
-    one_round = (point.concurrency or 0) / point.totals.completed if point.totals.completed else 0
-    return late > max(_MOST_LATE, 1.5 * one_round)
 
 
 def duration(point: Point, usual: float | None) -> Outcome:
@@ -144,8 +90,9 @@ def _concurrency_reached(point: Point, users: int) -> Outcome:
     rounds = totals.completed / users if totals.completed else _USUAL_REQUESTS_FOR_EACH_USER
     if not rate or not latency or totals.is_burst or rounds < _REQUESTS_FOR_EACH_USER:
         return [] if peak else None
-    # While the last requests drain, for up to one round, fewer are in flight.
-    in_flight, least = rate * latency, users * rounds / (rounds + 1)
+    # Fewer are in flight while the last requests drain, which can take as long as the longest of them.
+    drain = max((figures.decode_time(point, "p99") or 0) / latency, 1)
+    in_flight, least = rate * latency, users * rounds / (rounds + drain)
     if in_flight >= _MEAN_REACHED * least:
         return []
     share = in_flight / users
