@@ -50,6 +50,7 @@ def command(
     """Give the verdict on a run, and say why it moved. Several ids stand as one candidate."""
     if not run_ids:
         raise click.UsageError("Missing argument 'ID...'.")
+    gates = tuple(gate.lower() for gate in gates)
     if unknown := [gate for gate in gates if gate not in GATES]:
         raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(GATES)}", param_hint="--fail-on")
     objectives, metrics = parse_objectives(slo), [metric(key) for key in dict.fromkeys(metric_keys)]

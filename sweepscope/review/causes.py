@@ -92,8 +92,11 @@ def time_splits(comparison: Comparison) -> list[TimeSplit]:
     ):
         if not any(_tells_the_same(movement, other) for other in leading):
             leading.append(movement)
-    splits = (_typical_split(movement, comparison.sound_pairs) for movement in leading)
-    return [split for split in splits if split]
+    stories: dict[object, TimeSplit] = {}
+    for movement in leading:
+        if split := _typical_split(movement, comparison.sound_pairs):
+            stories.setdefault(frozenset((phase, time > 0) for phase, time in split.phases.items()), split)
+    return list(stories.values())
 
 
 def companions(comparison: Comparison) -> Iterator[Companion]:

@@ -18,7 +18,7 @@ _UNSET = "not set"
 # What a source may record of how a point was run. None is unknown.
 _RECORDS: dict[str, Callable[[Point], Any]] = {
     "image": attrgetter("image"),
-    "engine arguments": lambda point: point.engine_args or None,
+    "engine arguments": attrgetter("engine_args"),
     "environment": attrgetter("settings"),
     "versions": lambda point: _versions(point) or None,
     "nodes": lambda point: (point.platform or {}).get(NODES),

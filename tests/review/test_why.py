@@ -68,6 +68,11 @@ def test_what_is_not_recorded_is_not_taken_for_the_same():
     assert reasons(sweep(), sweep(speed=0.8))[-1].endswith("engine arguments, environment, versions, nodes")
 
 
+def test_a_first_engine_argument_is_a_difference():
+    said = reasons(sweep(), sweep(speed=0.8), old={"engine_args": {}}, new={"engine_args": {"enforce-eager": True}})
+    assert said[1] == "Changed enforce-eager: not set -> true"
+
+
 def test_a_curve_that_did_not_move_needs_no_reason():
     assert reasons(sweep(), sweep(speed=1.01)) == []
 
@@ -88,4 +93,4 @@ def test_a_cpu_has_devices_and_its_images_keep_their_names(judge):
 def test_launched_runs_are_told_apart_by_what_their_jobs_record(cli):
     text = cli("compare", "cpu-no-batching", "--archive", ROOT / "data", "--format", "json").stdout
     assert '"topology": "1 device"' in text
-    assert 'Not recorded on both sides: image, environment"' in text
+    assert 'so they may differ: image, environment"' in text

@@ -255,9 +255,7 @@ def _grounds(comparison: Comparison) -> Iterator[Line]:
             text = f"{movement.measure.capitalize()} {change(movement.change)} over part of the range"
             yield Line("bad" if movement.change < 0 else "good", f"{text}: {_where(movement.pairs)}")
     if queue := comparison.queueing:
-        ttft, latency = (change(median_change(queue.pairs, measure)) for measure in ("ttft", "latency"))
-        figures = f"interactivity {change(queue.change)}, but TTFT {ttft} and end-to-end latency {latency}"
-        yield Line("caution", f"Users queue: {figures} ({_where(queue.pairs)})")
+        yield Line("caution", _queue(queue))
     if guess := comparison.estimate:
         low, high = (change(extreme(share for _, share in guess.changes)) for extreme in (min, max))
         band, with_doubt = f"{guess.band:.0%}", f"{guess.band_with_doubt:.0%}"
@@ -278,6 +276,12 @@ def _grounds(comparison: Comparison) -> Iterator[Line]:
         yield Line("bad", "Every point failed")
     elif comparison.verdict == "not-comparable" and not comparison.has_other_workload:
         yield Line("caution", f"Not comparable: {_why_not_comparable(comparison)}")
+
+
+def _queue(queue: Movement) -> str:
+    ttft, latency = (median_change(queue.pairs, measure) for measure in ("ttft", "latency"))
+    whole = "" if latency is None else f" and end-to-end latency {change(latency)}"
+    return f"Users queue: interactivity {change(queue.change)}, but TTFT {change(ttft)}{whole} ({_where(queue.pairs)})"
 
 
 def _intervals(comparison: Comparison) -> Iterator[str]:

@@ -52,10 +52,10 @@ def difference_sentences(comparison: Comparison) -> Iterator[str]:
 def blind_spot_sentence(comparison: Comparison) -> str | None:
     """Says what could differ unseen, so that a short list of differences is not taken for a whole one."""
     unknown = unrecorded(comparison.before, comparison.after) if comparison.before else []
-    unseen = f"recorded on both sides: {', '.join(unknown)}" if unknown else ""
+    unseen = f"Not recorded for one side or both, so they may differ: {', '.join(unknown)}" if unknown else None
     if comparison.differences:
-        return f"Not {unseen}" if unseen else None
-    return "Nothing that is recorded of the setup differs" + (f". Not {unseen}" if unseen else "")
+        return unseen
+    return "Nothing that is recorded of the setup differs" + (f". {unseen}" if unseen else "")
 
 
 def _time_sentence(split: TimeSplit) -> str:
@@ -73,7 +73,7 @@ def _time_sentence(split: TimeSplit) -> str:
     )
     if split.lightest and not {"waiting", "prefill"}.isdisjoint(split.phases):
         light = split.lightest
-        text += f". At {light.pair.after.load}, where least waits, the first token takes {_seconds(light.first_token)}"
+        text += f". At {light.pair.after.load}, the lightest load, the first token takes {_seconds(light.first_token)}"
     return text
 
 

@@ -5,6 +5,7 @@ communication. So an honest run stays well short of these bounds, and they say n
 """
 
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
 from sweepscope.records.metrics import THROUGHPUT
@@ -66,30 +67,39 @@ def _compute(point: Point, peaks: Peaks, uncached: float) -> Iterator[str]:
 
 def _prefill(point: Point, peaks: Peaks, uncached: float) -> Iterator[str]:
     # Where some prompts are cached, the median one may be so entirely.
-    statistic = "mean" if "mean_ttft" in point.metrics or figures.cache_hit_rate(point) else "median"
+    statistic = "mean" if figures.cache_hit_rate(point) else _faster_statistic(point, "ttft")
     ttft, length = point.metrics.get(f"{statistic}_ttft"), figures.input_length(point)
     if not ttft or not length or not peaks.operations:
         return
     tokens, gpus = length * uncached, _gpus_of_a_worker(point, "prefill")
     if ttft < (least := 2 * peaks.parameters * tokens / (gpus * peaks.operations)):
         yield (
-            f"{tokens:,.0f} input tokens x 2 x {peaks.parameters / 1e9:g}B active parameters / ({gpus:g} GPUs x "
+            f"{tokens:,.0f} input tokens x 2 x {peaks.parameters / 1e9:g}B active parameters / ({_gpus_text(gpus)} x "
             f"{peaks.operations / 1e12:,.0f} TFLOPS) is {least * 1000:,.1f} ms, {least / ttft:.1f} times the "
             f"{statistic} TTFT of {ttft * 1000:.3g} ms"
         )
 
 
 def _decode(point: Point, peaks: Peaks) -> Iterator[str]:
-    tpot = point.metrics.get("mean_tpot") or point.metrics.get("median_tpot")
+    tpot = point.metrics.get(f"{_faster_statistic(point, 'tpot')}_tpot")
     if not tpot or not peaks.bandwidth:
         return
     unmeasured = 1 if point.curve.speculation == "none" else _LONGEST_DRAFT
     tokens, gpus = point.metrics.get("acceptance_length") or unmeasured, _gpus_of_a_worker(point, "decode")
     if tpot < (least := peaks.weight_bytes / (gpus * peaks.bandwidth) / tokens):
         yield (
-            f"{peaks.weight_bytes / 1e9:g} GB of active weights / ({gpus:g} GPUs x {peaks.bandwidth / 1e12:g} TB/s) / "
-            f"{tokens:.3g} tok/step is {least * 1000:.3g} ms, {least / tpot:.1f} times the TPOT of {tpot * 1000:.3g} ms"
+            f"{peaks.weight_bytes / 1e9:g} GB of active weights / ({_gpus_text(gpus)} x "
+            f"{peaks.bandwidth / 1e12:g} TB/s) / {tokens:.3g} tok/step is {least * 1000:.3g} ms, "
+            f"{least / tpot:.1f} times the TPOT of {tpot * 1000:.3g} ms"
         )
+
+
+def _faster_statistic(point: Point, family: str) -> str:
+    return min(("mean", "median"), key=lambda statistic: point.metrics.get(f"{statistic}_{family}") or inf)
+
+
+def _gpus_text(gpus: float) -> str:
+    return f"{gpus:g} {'GPU' if gpus == 1 else 'GPUs'}"
 
 
 def _gpus_of_a_worker(point: Point, name: RoleName) -> float:

@@ -1,5 +1,8 @@
 """Finds points that count tokens which the server never produced or never computed."""
 
+from math import isclose
+
+from sweepscope.catalog.scenarios import PUBLISHED_RANGE_RATIO
 from sweepscope.records.model import Point
 from sweepscope.review import figures
 from sweepscope.review.audit.outcome import Outcome, Problem, error, warning
@@ -46,7 +49,7 @@ def _recount(point: Point) -> list[Problem] | None:
 
 
 def _shortfall(point: Point) -> list[Problem] | None:
-    requests, counted, ratio = point.totals.completed, point.totals.output_tokens, point.workload.range_ratio
+    requests, counted, ratio = point.totals.completed, point.totals.output_tokens, _range_ratio(point)
     if not requests or counted is None or not point.osl or not ratio:
         return None
     shortest = ratio * point.osl
@@ -58,6 +61,14 @@ def _shortfall(point: Point) -> list[Problem] | None:
         f"but {counted:,.0f} came back, or {share:.0%}"
     )
     return warning(facts, _SHORT_ADVICE, f"only {share:.0%} of the output tokens came back")
+
+
+def _range_ratio(point: Point) -> float | None:
+    """Gives the stated range ratio, or InferenceX's where the prompts show it. Other runs may let answers end early."""
+    if point.workload.range_ratio is not None or not point.isl or not point.totals.input_tokens:
+        return point.workload.range_ratio
+    length = figures.input_length(point) or 0
+    return PUBLISHED_RANGE_RATIO if isclose(length, figures.expected_length(point, point.isl), rel_tol=0.03) else None
 
 
 def _empty_answers(point: Point) -> list[Problem] | None:
