@@ -91,6 +91,11 @@ class Contest:
         is_split = not self.objectives and any(len(self._leads(*duel)) > 1 for duel in duels)
         return "depends on the load" if is_split else "within noise"
 
+    @property
+    def is_won_by_latency(self) -> bool:
+        winner = self.winner
+        return any(winner and one is not winner and not self._serving_leads(winner, one) for one in self.qualified)
+
     def sound_pairs(self, before: Entrant, after: Entrant) -> list[Pair]:
         if (before, after) not in self._pairs:
             self._pairs[before, after] = [pair for pair in _pairs(before.variant, after.variant) if not pair.is_suspect]
@@ -108,16 +113,15 @@ class Contest:
 
     def _leads(self, one: Entrant, other: Entrant) -> set[bool]:
         """Holds True if `one` is ahead somewhere, and False if it is behind somewhere. A failure is behind."""
-        pairs = self.sound_pairs(other, one)
-        leads = {moved.change > 0 for moved in movements(pairs, "throughput", self.band)}
-        leads |= {
-            loser is other for loser, rival in ((other, one), (one, other)) if _fails_where_it_works(loser, rival)
-        }
-        for pair, ratio in log_ratios(pairs, "throughput").items():
-            band, margin = log1p(self.band), pair.margin("throughput")
-            if abs(ratio) > (FAR_OUT * band if margin is None else max(band, _MARGINS_FOR_ONE_LOAD * margin)):
-                leads.add(ratio > 0)
-        return leads
+        leads = self._serving_leads(one, other)
+        # At a set rate all that keep up serve the same, and only their latency tells them apart.
+        at_rates = [pair for pair in self.sound_pairs(one, other) if pair.after.concurrency is None]
+        return leads or _rises(at_rates, "latency", self.bands.interactivity)
+
+    def _serving_leads(self, one: Entrant, other: Entrant) -> set[bool]:
+        duels = ((other, one), (one, other))
+        failures = {loser is other for loser, rival in duels if _fails_where_it_works(loser, rival)}
+        return failures | _rises(self.sound_pairs(other, one), "throughput", self.band)
 
     def _are_comparable(self, one: Entrant, other: Entrant) -> bool:
         shares_a_load = bool(self.objectives or self.sound_pairs(one, other))
@@ -167,6 +171,16 @@ def _pairs(before: Variant, after: Variant) -> list[Pair]:
     if old != new and len(old) == len(new) == 1:
         return by_load([replace(point, deployment=after.points[0].deployment) for point in before.points], after.points)
     return by_load(before.points, after.points)
+
+
+def _rises(pairs: Sequence[Pair], measure: str, band: float) -> set[bool]:
+    """Holds True if the measure rises beyond noise, overall or at one load, and False if it falls."""
+    found = {moved.change > 0 for moved in movements(pairs, measure, band)}
+    for pair, ratio in log_ratios(pairs, measure).items():
+        margin = pair.margin(measure)
+        if abs(ratio) > (FAR_OUT * log1p(band) if margin is None else max(log1p(band), _MARGINS_FOR_ONE_LOAD * margin)):
+            found.add(ratio > 0)
+    return found
 
 
 def _fails_where_it_works(one: Entrant, other: Entrant) -> bool:

@@ -81,14 +81,16 @@ def test_rates_run_beside_concurrencies_with_the_servers_metrics_around_each(pro
     project.install("aiperf", f'exec {CLIENT} "$@"')
     benchmark = AIPERF | {"concurrencies": [2], "request_rates": [0.5, 3, 7]}
 
-    launch = run(recipe(env={"SERVER_MODE": "metrics", "SILENT_AT": "7"}, benchmark=benchmark)).ends(1)
+    launch = run(recipe("tiny", 1024, {"SERVER_MODE": "metrics", "SILENT_AT": "7"}, benchmark=benchmark)).ends(1)
 
     points = project.archive.run("r").points
     assert [(point.concurrency, point.request_rate) for point in points] == [(2, None), (None, 0.5), (None, 3)]
     assert "--request-rate 7 --request-count 420" in " ".join(project.clients()[0]["arguments"])
     assert "missing a usable result at 7 req/s" in launch.stderr
-    scraped = [sorted(one.value for one in server_metrics_of(project.archive, point)) for point in points]
-    assert scraped == [[1, 2], [3, 4], [5, 6]]
+    scraped = [max(one.value for one in server_metrics_of(project.archive, point)) for point in points]
+    assert scraped == [count * 40 * 1024 for count in (2, 4, 6)]
+    assert [point.metrics["gpu_cache_hit_rate"] for point in points] == [0, 0.75, 0]
+    assert "0.5 req/s replaces a suspect point (warm-cache)" in launch.stdout
 
 
 def test_a_missing_aiperf_is_found_out_before_the_server_starts(project, run):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rows import fixed_row
+from tests.rows import AIPERF_LABELS, aiperf_summary, fixed_row, write_json
 
 
 @pytest.fixture
@@ -60,6 +60,19 @@ def test_with_an_slo_the_winner_serves_most_within_it(sweep, ask):
     assert winners(sweep({}, "--slo", f"median_intvty>={paces['big', 64] - 0.01}")) == ["big"]
     assert winners(sweep({}, "--slo", f"median_intvty>={paces['big', 16] - 0.01}")) == ["quick"]
     assert {one["outcome"] for one in sweep({}, "--slo", "median_intvty>=1e6").values()} == {"nothing qualifies"}
+
+
+def test_at_set_rates_all_serve_the_same_and_the_quickest_wins(cli, tmp_path):
+    for name, slowness in {"slow": 1, "quick": 0.8, "slower": 1.01}.items():
+        for rate in (1, 2, 4):
+            summary = aiperf_summary(rate)
+            summary["input_config"]["loadgen"] = {"request_rate": rate}
+            for key in ("request_latency", "time_to_first_token", "inter_token_latency"):
+                summary[key] |= {one: value * slowness for one, value in summary[key].items() if one != "unit"}
+            write_json(tmp_path / name / str(rate) / "profile_export_aiperf.json", summary)
+        cli("import", tmp_path / name, *AIPERF_LABELS, "--set", f"variant={name}", "--run", "r", "--new-attempt")
+
+    assert "Winner: quick, by latency, at the same throughput" in cli("variants", "r").stdout
 
 
 def test_variants_on_deployments_of_their_own_meet_load_by_load(sweep):

@@ -86,7 +86,8 @@ def _outcome(contest: Contest) -> Line:
         served = f"{figure(winner.middle(winner.within_slo, THROUGHPUT))} tok/s/{contest.curve.device}"
         return Line("good", f"Winner: {winner.name}, which serves {served} within {slo}, at {winner.within_slo.load}")
     if winner:
-        why = "by throughput" if len(contest.qualified) > 1 else "as the only variant with sound results"
+        measure = "by latency, at the same throughput" if contest.is_won_by_latency else "by throughput"
+        why = measure if len(contest.qualified) > 1 else "as the only variant with sound results"
         return Line("good", f"Winner: {winner.name}, {why}")
     leaders = some_of([one.name for one in contest.leaders])
     if len(contest.leaders) == 1:

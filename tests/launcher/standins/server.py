@@ -13,6 +13,13 @@ control = Path(os.environ["CONTROL"])
 scrapes = []
 
 
+def counters(count):
+    """As vLLM names them. Between two scrapes come 40 prompts of ISL tokens, the second time mostly from the cache."""
+    asked = 40 * int(os.environ["ISL"])
+    totals = {"queries": count * asked, "hits": 0.75 * asked * (count >= 4)}
+    return "".join(f'vllm:prefix_cache_{name}_total{{engine="0"}} {total}\n' for name, total in totals.items())
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         if self.path == "/die":
@@ -22,7 +29,7 @@ class Handler(BaseHTTPRequestHandler):
             scrapes.append(self.path)
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(b'# TYPE scrapes counter\nscrapes{model="tiny"} %d\n' % len(scrapes))
+            self.wfile.write(counters(len(scrapes)).encode())
             return
         self.send_response(200 if self.path == "/health" and mode != "unhealthy" else 503)
         self.end_headers()
