@@ -107,21 +107,25 @@ def guidellm_requests(benchmark: Row) -> list[Request]:
     """Reads the requests that a GuideLLM benchmark lists, which may be a sample of them."""
     listed = section(benchmark, "requests")
     return [
-        _guidellm_request(record(request), failed=outcome == "errored")
+        _guidellm_request(record(request), benchmark, failed=outcome == "errored")
         for outcome in ("successful", "errored")
         for request in listed.get(outcome) or ()
     ]
 
 
-def _guidellm_request(request: Row, *, failed: bool) -> Request:
+def _guidellm_request(request: Row, benchmark: Row, *, failed: bool) -> Request:
     ttft, tpot = (finite(request, key) for key in ("time_to_first_token_ms", "inter_token_latency_ms"))
+    start, end = finite(request, "request_start_time"), finite(request, "request_end_time")
+    # The lists also hold the warm-up and the cool-down, which lie outside the benchmark's own times.
+    opened, closed = finite(benchmark, "start_time"), finite(benchmark, "end_time")
     return Request(
-        start=finite(request, "request_start_time"),
-        end=finite(request, "request_end_time"),
+        start=start,
+        end=end,
         ttft=ttft and ttft / 1000,
         tpot=tpot and tpot / 1000,
         e2el=finite(request, "request_latency"),
         input_tokens=finite(request, "prompt_tokens"),
         output_tokens=finite(request, "output_tokens"),
         failed=failed,
+        warmup=bool(start and end and opened and closed and (end < opened or start > closed)),
     )

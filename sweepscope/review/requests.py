@@ -79,14 +79,19 @@ def goodput(requests: Iterable[Request], objectives: Sequence[Objective], totals
     if not sent or (done and any(all(_value(one, aim.key) is None for one in done) for aim in objectives)):
         return None
     good = [request for request in done if all(_meets(request, objective) for objective in objectives)]
-    tokens = sum((request.input_tokens or 0) + (request.output_tokens or 0) for request in good)
-    # A client may list only a sample of its requests.
-    ended = max(len(sent), (totals.completed or 0) + (totals.failed or 0))
-    # Its own rate says over which time it counts throughput, which goodput must not exceed.
-    rate = totals.request_throughput
-    duration = totals.completed / rate if totals.completed and rate else totals.duration
-    seconds = duration and duration * len(sent) / ended
-    return Goodput(len(good) / len(sent), *((len(good) / seconds, tokens / seconds) if seconds else (None, None)))
+    # The client's own rates are scaled, since it may list only a sample, or requests that straddle its measured time.
+    rate = totals.request_throughput or (totals.completed and totals.duration and totals.completed / totals.duration)
+    if not rate or not done:
+        return Goodput(len(good) / len(sent), *((None, None) if done else (0, 0)))
+    tokens = _tokens(done)
+    throughput = totals.total_throughput or rate * tokens / len(done)
+    return Goodput(
+        len(good) / len(sent), rate * len(good) / len(done), throughput * _tokens(good) / tokens if tokens else None
+    )
+
+
+def _tokens(requests: Iterable[Request]) -> float:
+    return sum((request.input_tokens or 0) + (request.output_tokens or 0) for request in requests)
 
 
 def _meets(request: Request, objective: Objective) -> bool:

@@ -83,6 +83,13 @@ def test_the_requests_of_a_replay_add_up_to_its_summary(load, ask):
     assert point["goodput_per_gpu"] == pytest.approx(point["metrics"]["tput_per_gpu"], rel=0.01)
 
 
+def test_goodput_leaves_out_warm_up_and_never_exceeds_throughput(load, ask):
+    load("g", "guidellm/*/Qwen*", "--set=hardware=b60", "--set=framework=vllm", "--set=isl=128", "--set=osl=1024")
+    [point] = ask("points", "--requests", "--goodput", "ttft<999s")
+    assert sum(one["completed"] for one in point["requests"]["timeline"]) == point["requests_completed"] == 19
+    assert point["goodput_per_gpu"] == pytest.approx(point["metrics"]["tput_per_gpu"])
+
+
 def test_tails_ten_times_as_long_fail_their_gate(load, add, cli, results):
     load("base", f"{OFFICIAL}/run_20384527243", "--official", "--date=2025-12-20")
     rows = json.loads((results / OFFICIAL / "run_20384527243/agg_bmk.json").read_text())

@@ -38,7 +38,7 @@ def test_a_timeline_shows_when_nothing_came_back():
 def test_goodput_counts_failures_against_and_scales_up_a_sample():
     objectives = parse_objectives(["ttft<2s,intvty>=9"])
     assert goodput(REQUESTS, objectives, Totals(completed=4, failed=1, duration=16)) == (0.6, 3 / 16, 333 / 16)
-    assert goodput(REQUESTS, objectives, Totals(completed=50, duration=16)).requests_per_second == 30 / 16
+    assert goodput(REQUESTS, objectives, Totals(completed=40, failed=10, duration=16)).requests_per_second == 30 / 16
     assert goodput([Request(output_tokens=5)], objectives, Totals()) is None
 
 
