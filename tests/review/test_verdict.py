@@ -94,6 +94,12 @@ def test_far_out_points_can_be_gated_and_temper_the_headline(judge, cli, speeds)
     assert "far-out point" in cli("promote", "run").stderr
 
 
+def test_the_usual_ttft_can_be_gated(judge, cli):
+    rows = [row | {"median_ttft": 2 * row["median_ttft"]} for row in sweep()]
+    assert judge(rows)["verdict"] == "unchanged"
+    cli("compare", "run", "--fail-on", "TTFT", code=1)
+
+
 @pytest.mark.parametrize("gate", ["not-comparable", "lost-coverage"])
 def test_another_workload_does_not_pass_the_gate(judge, cli, gate):
     judge(sweep(LOADS, speed=0.5), base_flags=["--set", "range_ratio=0.8"], import_flags=["--set", "range_ratio=0"])
