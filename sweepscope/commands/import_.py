@@ -13,7 +13,7 @@ from sweepscope.ingest.filenames import NamePattern
 from sweepscope.ingest.importing import Submission, archive_all, by_run_folder
 from sweepscope.ingest.reading import Hints, read_results
 from sweepscope.ingest.sources import sources_at
-from sweepscope.publish.text.import_summary import import_warnings, left_out_lines, receipt_line
+from sweepscope.publish.text.import_summary import import_notes, left_out_lines, receipt_line
 from sweepscope.publish.text.links import run_link
 from sweepscope.records.facts import parse_assignments
 from sweepscope.records.provenance import LeftOut, Provenance
@@ -74,10 +74,8 @@ def command(
         raise InputError("nothing to import")
     for receipt in receipts:
         click.echo(receipt_line(receipt))
-        for warning in import_warnings(archive, receipt, assigned) if receipt.added else ():
-            notice(f"note: {warning}")
-        if receipt.unkept:
-            notice(f"note: the run lacks {receipt.unkept[0]}; --new-attempt archives it again with all such files")
+        for note in import_notes(archive, receipt, assigned):
+            notice(f"note: {note}")
     for warning in publication_warnings(archive.ledger(), [receipt.entry for receipt in receipts if receipt.entry]):
         notice(f"warning: {warning}")
     if len(receipts) == 1 and not official:

@@ -106,6 +106,8 @@ def _stage(archive: Archive, changes: Transaction, submission: Submission) -> Re
         )
     else:
         archive.refuse_void(run_id)
+        if not earlier:
+            _refuse_relabelled_id(archive, run_id)
         run = _new_attempt(submission, run_id, earlier[-1].attempt + 1 if earlier else 1, digest)
         new = [changes.add_attempt(run, {name: text for name, (_, text) in submission.parsed.originals.items()})]
         attempt = new[0].attempts[0]
@@ -118,6 +120,13 @@ def _stage(archive: Archive, changes: Transaction, submission: Submission) -> Re
         return Receipt(attempt, False, None, unkept)
     refuse_other_workload(archive, archive.relabelled(run_id, stored + new), entry.date)
     return Receipt(attempt, not held, changes.add_entry(entry), unkept)
+
+
+def _refuse_relabelled_id(archive: Archive, run_id: str) -> None:
+    """Keeps the new labels of a deleted run from falling on other results. An official run is held by its digest."""
+    ledger = archive.ledger()
+    if ledger.relabellings(run_id) and not ledger.publications_of(run_id):
+        raise InputError(f"the ledger relabels a deleted run {run_id}; restore that from git, or choose another --run")
 
 
 def _new_attempt(submission: Submission, run_id: str, number: int, digest: str) -> Run:

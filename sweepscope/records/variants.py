@@ -143,7 +143,8 @@ def _text_of(key: Key, configuration: Mapping[int, Mapping[str, Any]]) -> str | 
     value = configuration[key.origin].get(key.name)
     if value is None:
         return None if key.origin == _WORKLOAD else _UNSET
-    return value if isinstance(value, str) and key.origin not in (_ENGINE, _OTHER) else setting_text(value)
+    is_name = key.origin not in (_ENGINE, _OTHER) or "version" in key.name.lower()  # version 0.10 is not 0.1
+    return value if isinstance(value, str) and is_name else setting_text(value)
 
 
 def setting_text(value: object) -> str:

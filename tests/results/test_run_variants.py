@@ -6,6 +6,7 @@ from sweepscope.records.runs import Run
 from sweepscope.records.variants import variants_of
 from tests.readers.files import DASHBOARD, EVERYTHING, LABELS, RECIPE, client_json, read, server_info, sglang_line
 from tests.rows import fixed_row, sweep, write_json
+from tests.support import ROOT
 
 RESULT = "logs/sa-bench_isl_1000_osl_100/results_concurrency_2.json"
 
@@ -43,6 +44,7 @@ def variant(name, loads=(4, 8, 16), **changes):
         ),
         ({"batch_wait_ms": "5"}, {"batch_wait_ms": "50"}, ["batch_wait_ms=5", "batch_wait_ms=50"]),
         ({"a_new_figure": 1.234567}, {"a_new_figure": 1.345678}, [None, None]),
+        ({"version": "0.10"}, {"version": "0.1"}, ["version=0.10", "version=0.1"]),
     ],
 )
 def test_what_differs_names_the_variant_and_repeats_stay_repeats(first, second, expected):
@@ -113,6 +115,12 @@ def test_the_real_roll_ups_are_four_variants(cli, ask, shared):
     found = {point["job"]: point["variant"] for point in ask("points")}
     assert len(set(found.values())) == 4
     assert found["official-v0201-15963"] == "image=v0.20.1-ubuntu2404"
+
+
+def test_the_shipped_sweep_is_not_taken_for_repeats(cli):
+    planned = cli("run", ROOT / "recipes/vllm/sweep.yaml", "--dry-run")
+    assert planned.stdout.count("==> ") == 6
+    assert "repeats" not in planned.stderr + planned.stdout
 
 
 def test_repeats_that_disagree_are_questioned_and_the_advice_splits_them(cli, ask, tmp_path):

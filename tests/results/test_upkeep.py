@@ -234,3 +234,16 @@ def test_redact_goes_past_a_damaged_run_and_fails(add, archive):
     done = CliRunner().invoke(main, ["archive", "redact"], input="open sesame\n")
     assert (done.exit_code, "a/1/points.jsonl" in done.stderr) == (1, True)
     assert "sesame" not in (archive.root / "runs/b/1/run.json").read_text()
+
+
+def test_the_labels_of_a_deleted_run_do_not_fall_on_another(cli, add, archive):
+    add("a", sweep([4]))
+    cli("archive", "relabel", "a", "--set", "hardware=mi300x")
+    shutil.rmtree(archive.root / "runs/a")
+    assert "relabels a deleted run" in add("a", sweep([8]), code=2).stderr
+
+
+def test_importing_a_void_run_again_says_that_it_is_void(cli, add):
+    add("a", sweep([4]))
+    cli("archive", "void", "a", "--reason", "wrong cable")
+    assert "wrong cable" in add("a", sweep([4])).stderr

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
-from sweepscope.archive.store import Archive
+from sweepscope.archive.store import Archive, VoidRunError
 from sweepscope.catalog import names
 from sweepscope.ingest.importing import Receipt, how_to_correct
 from sweepscope.ingest.readers import job_counts
@@ -37,6 +37,16 @@ def receipt_line(receipt: Receipt) -> str:
     if receipt.entry:
         return f"{line}; {plural(len({edition.curve for edition in receipt.entry.curves}), 'curve')} published"
     return line if receipt.added else f"{line}; nothing changed"
+
+
+def import_notes(archive: Archive, receipt: Receipt, assigned: Mapping[str, object]) -> Iterator[str]:
+    """Lists the warnings on a new attempt, and what the user should know of one that was there already."""
+    if receipt.added:
+        yield from import_warnings(archive, receipt, assigned)
+    if void := archive.ledger().void_runs.get(receipt.attempt.run):
+        yield str(VoidRunError(void))
+    if receipt.unkept:
+        yield f"the run lacks {receipt.unkept[0]}; --new-attempt archives it again with all such files"
 
 
 def import_warnings(archive: Archive, receipt: Receipt, assigned: Mapping[str, object]) -> Iterator[str]:
