@@ -126,6 +126,22 @@ def test_a_suspect_point_is_marked_with_its_cause_and_wins_no_objective(viewer, 
     expect(viewer.show("slo=throughput>8000", "slo").locator(".ss-answer")).to_contain_text("suspect: duration")
 
 
+def test_a_tuning_run_opens_on_a_line_for_each_variant_with_the_winner_and_the_table(viewer, own):
+    add_run(own, "base", sweep(), "2026-01-01")
+    add_run(own, "trial", [*sweep(speed=0.9, image="vllm:a"), *sweep(speed=1.5, image="vllm:b")])
+    viewer.use(own)
+    page, run = viewer.show("unofficialRun=trial"), "UNOFFICIAL trial · h200 vllm fp8"
+    _, *lines = figure(page)["data"]
+    assert [(one["name"], len(places(one))) for one in lines] == [(f"{run} [image={tag}]", 6) for tag in "ab"]
+    assert lines[0]["line"]["color"] != lines[1]["line"]["color"]
+    expect(page.get_by_label("Verdict on trial")).to_contain_text("Winner: image=b")
+    printed = sweepscope(own, "variants", "trial").stdout
+    rows = page.get_by_role("group", name=re.compile("^Variants.*Load")).locator("tbody tr").all_inner_texts()
+    assert len(rows) == 12
+    assert all(" ".join(row.split()) in " ".join(printed.split()) for row in rows)
+    assert drawn(viewer.compose("unofficialRun=trial&by_variant=0"))[1:] == [run]
+
+
 def test_any_metric_is_an_axis(viewer):
     layout = viewer.compose(f"{DSR1}&i_metric=p99_ttft&i_xmode=tpot")["figure"]["layout"]
     assert [layout[axis]["title"]["text"] for axis in ("xaxis", "yaxis")] == ["Median TPOT (s)", "P99 TTFT (s)"]
@@ -567,6 +583,7 @@ def test_history_lists_the_changes_of_the_command_across_models(viewer, own):
     expect(table.locator("tbody tr")).to_have_text([re.compile("glm5.*worse.*-30.0%.*v2"), re.compile("dsr1.*better")])
     table.get_by_role("link").first.click()
     expect(page.locator(".ss-answer")).to_contain_text("-30.0%")
+    expect(page.locator(".ss-answer")).to_be_in_viewport()
 
 
 def test_evals_lead_with_what_fails_across_models(viewer):
@@ -577,6 +594,12 @@ def test_evals_lead_with_what_fails_across_models(viewer):
     for date, h200 in (("", 0.97), ("2026-01-31", 0.95)):
         data = viewer.compose(f"unofficialRun=slow&e_rundate={date}", "evaluation")["figure"]["data"]
         assert [trace["x"] for trace in data] == [[0.5], [0.96], [h200]]
+
+
+def test_evals_tell_a_runs_scores_from_the_official_ones(viewer):
+    expect(viewer.show("unofficialRun=slow", "evaluation").locator(".ss-answer")).to_contain_text("in the run: 1 of 1")
+    page = viewer.show("unofficialRun=slow-again", "evaluation")
+    assert page.locator(".ss-note, .ss-verdict").all_inner_texts() == ["Run slow-again has no eval scores."]
 
 
 def test_runs_are_described_and_each_leads_to_its_own_page(viewer, own):

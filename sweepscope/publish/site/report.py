@@ -51,12 +51,13 @@ def report_html(
         "held": {run_id: [baseline]},
         "fixed": {RUNS: run_id, "against": "".join(others), "g_rundate": str(as_of or ""), "baseline": ""},
     }
+    tables = [*(one["html"] for one in verdict["variants"]), *(one["deltas"] for one in verdict["charts"])]
     inline = {
         "stylesheet": site_stylesheet(),
         "plotly": PLOTLY.read_text("utf-8"),
         "script": "".join(data_script(path, resource) for path, resource in held.items()) + site_script(),
         # Mail programs show attachments without running scripts.
-        "without_scripts": verdict["card"] + "".join(one["deltas"] for one in verdict["charts"]) + verdict["details"],
+        "without_scripts": "".join([verdict["card"], *tables, verdict["details"]]),
         "provenance": resources.provenance(run_id),
     }
     return page_html("inference", f"Review of {run_id}", "", inline=inline)

@@ -40,7 +40,7 @@ def comment_markdown(
     lines = [_shortened(line) for line in (*summary(review), *_errors(review), *about, *remedy_lines(review.audits))]
     alarms = list(takewhile(lambda line: line.tone == "bad", lines))
     variants = variants_blocks(review)
-    winners = _first([Line(one.lines[0].tone, f"{one.title}: {one.lines[0].text}") for one in variants], "more curve")
+    winners = _first([one.titled_outcome for one in variants], "more curve")
     rest = review_markdown.bullets([*map(_shortened, winners), *lines[len(alarms) :]])
     items = [*_causes(review), review_markdown.bullets(alarms), *_changes(review), rest]
     lead = f"### {review_markdown.sentence(headline(review))}\n\n" + "\n".join(filter(None, items))

@@ -12,7 +12,7 @@ from sweepscope.publish.text.numbers import MISSING, change, figure
 from sweepscope.publish.text.point_words import suspect_text
 from sweepscope.publish.text.review_words import Line, Table
 from sweepscope.records.metrics import THROUGHPUT, default_statistic
-from sweepscope.records.model import Point
+from sweepscope.records.model import Curve, Point
 from sweepscope.records.variants import FINGERPRINT
 from sweepscope.review.contests import Contest, Entrant, contests
 from sweepscope.review.matching import Pair, interval, median_change
@@ -23,9 +23,17 @@ _MOST_VALUES, _LONGEST_VALUE = 24, 80
 
 
 class VariantsBlock(NamedTuple):
-    title: str
+    curve: Curve
     lines: Sequence[Line]  # the first names the winner, or says why there is none
     tables: Sequence[Table]  # each variant at each load; each overall; what differs, unless the names say it all
+
+    @property
+    def title(self) -> str:
+        return self.curve.title
+
+    @property
+    def titled_outcome(self) -> Line:
+        return Line(self.lines[0].tone, f"{self.title}: {self.lines[0].text}")
 
 
 def variants_blocks(review: Review) -> list[VariantsBlock]:
@@ -37,7 +45,7 @@ def variants_blocks(review: Review) -> list[VariantsBlock]:
 
 def block_of(contest: Contest) -> VariantsBlock:
     tables = [table for table in (_by_load(contest), _summary(contest), _differences(contest)) if table.rows]
-    return VariantsBlock(contest.curve.title, [_outcome(contest), *_doubts(contest)], tables)
+    return VariantsBlock(contest.curve, [_outcome(contest), *_doubts(contest)], tables)
 
 
 def block_text(block: VariantsBlock) -> str:

@@ -12,6 +12,7 @@ from sweepscope.archive.ledger import Ledger
 from sweepscope.publish.text import numbers, review_words
 from sweepscope.publish.text.audit_words import finding_groups
 from sweepscope.publish.text.comment import opening_words
+from sweepscope.publish.text.variant_words import VariantsBlock
 from sweepscope.publish.viewer import run_facts
 from sweepscope.publish.viewer.address import RUNS
 from sweepscope.publish.viewer.lines import web_link
@@ -47,7 +48,7 @@ _MOST_UNFOLDED = 3
 _PARTICULARS = re.compile(r" \((?:\d+ )?run|: of \d|, but ")
 
 
-def card_html(review: Review, ledger: Ledger) -> str:
+def card_html(review: Review, ledger: Ledger, variants: Sequence[VariantsBlock]) -> str:
     """Renders what a reviewer reads first."""
     headline, *lines = opening_words(review)
     # Better numbers must not paint lost coverage or a failed audit green.
@@ -55,9 +56,10 @@ def card_html(review: Review, ledger: Ledger) -> str:
     official = all(ledger.publishes(run) for run in review.runs)
     audits = [review_words.audit_line(audit) for audit in review.audits]
     pressing = [line for line in lines if line.tone == "bad" or line in audits]
-    lines = [*pressing, *(line for line in lines if line not in pressing)]
+    winners = [one.lines[0] if len(variants) == 1 else one.titled_outcome for one in variants]
+    lines = [*pressing, *winners, *(line for line in lines if line not in pressing)]
     # A single line takes no more room than the fold that would hide it.
-    shown = max(len(pressing), _MOST_UNFOLDED)
+    shown = max(len(pressing) + bool(winners), _MOST_UNFOLDED)
     shown += len(lines) == shown + 1
     verdict = _PARTICULARS.split(headline.text)[0]
     values: dict[str, object] = {
@@ -77,6 +79,10 @@ def review_html(review: Review) -> str:
 
 def deltas_html(comparisons: Sequence[Comparison]) -> str:
     return _render("deltas.html", comparisons=comparisons)
+
+
+def variants_html(block: VariantsBlock) -> str:
+    return _render("variants.html", block=block)
 
 
 def publications_html(comparisons: Sequence[Comparison]) -> str:

@@ -65,6 +65,7 @@ def _packed_point(point: Point, series: Series) -> Data:
         "id": point_id(point),
         "label": point.label,
         "short": f"{sizes or point.topology}{variant} {load}",
+        "variant": point.variant or "",
         "gpus": point.deployment.gpus,
         "mark": "" if mark == "ok" else mark,
         "caveat": "" if mark == "ok" else status,

@@ -8,7 +8,8 @@ from sweepscope.publish.text.comment import opening_words
 from sweepscope.publish.text.links import baseline_ids
 from sweepscope.publish.text.numbers import change
 from sweepscope.publish.text.review_words import verdict_word
-from sweepscope.publish.viewer.fragments import card_html, deltas_html, review_html
+from sweepscope.publish.text.variant_words import variants_blocks
+from sweepscope.publish.viewer.fragments import card_html, deltas_html, review_html, variants_html
 from sweepscope.publish.viewer.lines import curve_id, packed_line, point_id
 from sweepscope.publish.viewer.subjects import ChartKey, Data
 from sweepscope.records.metrics import interactivity
@@ -19,12 +20,14 @@ from sweepscope.review.review import Review
 def packed_verdict(review: Review, ledger: Ledger) -> Data:
     # A run that stands in for the official curves brings its own lines.
     baselines = [] if review.against else [one.before for one in review.curves if one.before]
+    variants = variants_blocks(review)
     return {
         "baseline": baseline_ids(review)[review.run_ids[0]],
         "said": opening_words(review),
-        "card": card_html(review, ledger),
+        "card": card_html(review, ledger, variants),
         "details": review_html(review),
         "charts": [_chart(key, comparisons) for key, comparisons in _by_chart(review).items()],
+        "variants": [{"curve": curve_id(one.curve), "html": variants_html(one)} for one in variants],
         "comparisons": [_comparison(one) for one in review.curves],
         "lines": [packed_line(series) for series in baselines],
     }

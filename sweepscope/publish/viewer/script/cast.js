@@ -3,6 +3,7 @@
 import { chooseSubjects, excluding, filtered, POINT_FILTERS, withModel } from "./choices.js";
 import { sortedBy, unique, uniqueBy } from "./collections.js";
 import { officialSubjects } from "./official.js";
+import { MOST_LINES } from "./plot.js";
 import { chooseRuns } from "./reviews.js";
 
 /** @typedef {import("./reviews.js").Overlay} Overlay @typedef {import("./reviews.js").Judgement} Judgement */
@@ -105,13 +106,41 @@ export function applyFilters({ choices }, all, subjects, runs) {
 
 /** @param {Line} line @param {number[]} counts @returns {Line} */
 function withGpus(line, counts) {
-  const isKept = (/** @type {unknown} */ _, /** @type {number} */ index) => counts.includes(line.points[index].gpus);
-  return {
-    ...line,
-    points: line.points.filter(isKept),
-    failedGpus: line.failedGpus.filter((count) => counts.includes(count)),
-    values: Object.fromEntries(Object.entries(line.values).map(([key, column]) => [key, column.filter(isKept)])),
-  };
+  const failedGpus = line.failedGpus.filter((count) => counts.includes(count));
+  return { ...withPoints(line, ({ gpus }) => counts.includes(gpus)), failedGpus };
+}
+
+/** @param {Line} line @param {(point: Point) => boolean} isWanted @returns {Line} */
+function withPoints(line, isWanted) {
+  const isKept = (/** @type {unknown} */ _, /** @type {number} */ index) => isWanted(line.points[index]);
+  const values = Object.entries(line.values).map(([key, column]) => [key, column.filter(isKept)]);
+  return { ...line, points: line.points.filter(isKept), values: Object.fromEntries(values) };
+}
+
+/**
+ * Gives each variant a line of its own, where the chart has one curve of a run. A run that mostly tunes opens so.
+ * @param {Choices} choices @param {Cast[]} cast @returns {Cast[]}
+ */
+export function byVariant(choices, cast) {
+  const [run, ...others] = cast.filter(({ role }) => role === "run");
+  const points = run && !others.length ? run.line.points : [];
+  const variants = sortedBy(unique(points.map(({ variant }) => variant)), String);
+  if (variants.length < 2 || variants.length > MOST_LINES) return cast;
+  const isTuning = points.filter(({ variant }) => variant).length > points.length / 2;
+  if (!choices.flag("by_variant", isTuning && choices.query.text("i_optimal") !== "1")) return cast;
+  const lines = variants.map((variant, index) => {
+    const line = withPoints(run.line, (point) => point.variant === variant);
+    return {
+      ...run,
+      // A failed point is counted once.
+      line: index ? { ...line, failedGpus: [] } : line,
+      name: variant ? `${run.name} [${variant}]` : run.name,
+      note: variant || "without rivals",
+      pairs: run.pairs?.filter(({ after }) => line.points.some(({ id }) => id === after)),
+      isVariant: true,
+    };
+  });
+  return [...cast.filter((one) => one !== run), ...lines];
 }
 
 /**

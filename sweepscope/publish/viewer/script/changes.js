@@ -7,6 +7,11 @@ const PANELS = /** @type {const} */ ([
   { measure: "throughput", yaxis: "y" },
   { measure: "interactivity", yaxis: "y2" },
 ]);
+const CHANGE_TRACE = {
+  type: "scatter",
+  hovertemplate: "%{hovertext}<br>%{y:+.1%} at %{x:,.3~r} tok/s/user<extra></extra>",
+  cliponaxis: false,
+};
 export const CHANGE_CAPTION =
   "Each mark is one deployment at one load, against the same in the baseline. The shaded band applies to a curve's " +
   "median change; single points scatter several times as much.";
@@ -18,9 +23,11 @@ export const CHANGE_CAPTION =
  */
 export function changeChart(comparisons, lines, subject) {
   const comparable = comparisons.filter((one) => one.comparable);
-  const data = lines.flatMap((styled) =>
-    comparable.filter(({ curve }) => curve === styled.line.curve).flatMap((one) => changeTraces(one, styled)),
-  );
+  const data = comparable.flatMap((comparison) => {
+    const own = lines.filter(({ line }) => line.curve === comparison.curve);
+    const measured = own.flatMap((one) => measuredTraces(comparison.label, one));
+    return [...measured, ...own.slice(0, 1).map((one) => estimateTrace(comparison, one))].filter(({ x }) => x.length);
+  });
   if (!data.length) return undefined;
   const shares = { tickformat: "+~%", zeroline: true, zerolinecolor: NEUTRAL, rangemode: "tozero" };
   const names = unique(data.map((one) => one.name));
@@ -42,20 +49,18 @@ function noiseBand(yref, width) {
   return { type: "rect", ...edges, layer: "below", line: { width: 0 }, fillcolor: "rgba(128, 132, 149, 0.22)" };
 }
 
-/** @param {Comparison} comparison @param {Styled} look */
-function changeTraces({ label, pairs, estimate }, { colour, symbol }) {
-  const marker = { color: colour, symbol, size: 9 };
-  const hovertemplate = "%{hovertext}<br>%{y:+.1%} at %{x:,.3~r} tok/s/user<extra></extra>";
-  const common = { type: "scatter", marker, hovertemplate, cliponaxis: false };
-  const measured = PANELS.map(({ measure, yaxis }) => {
+/** @param {string} curve @param {Styled} look */
+function measuredTraces(curve, { colour, symbol, pairs = [], isVariant, note }) {
+  const label = isVariant ? note : curve;
+  return PANELS.map(({ measure, yaxis }) => {
     const known = pairs.filter((pair) => pair.at !== null && pair[measure] !== null);
     return {
-      ...common,
+      ...CHANGE_TRACE,
       mode: "markers",
       name: plotlyText(label),
       x: known.map((pair) => pair.at),
       y: known.map((pair) => pair[measure]),
-      marker: { ...marker, symbol: known.map((pair) => (pair.isSuspect ? SUSPECT_SYMBOL : marker.symbol)) },
+      marker: { color: colour, size: 9, symbol: known.map((pair) => (pair.isSuspect ? SUSPECT_SYMBOL : symbol)) },
       hovertext: known.map((pair) =>
         hoverText(label, [[pair.isSuspect ? "Suspect, without a vote" : "Point", pair.label]]),
       ),
@@ -63,14 +68,20 @@ function changeTraces({ label, pairs, estimate }, { colour, symbol }) {
       showlegend: measure === "throughput",
     };
   });
-  const estimated = {
-    ...common,
+}
+
+/** @param {Comparison} comparison @param {Styled} look */
+function estimateTrace({ label, estimate }, { colour, symbol, isVariant }) {
+  // The estimate is of the whole curve.
+  const color = isVariant ? NEUTRAL : colour;
+  return {
+    ...CHANGE_TRACE,
     mode: estimate.length > 1 ? "lines" : "markers",
     name: plotlyText(`${label}, estimate`),
     x: estimate.map(([at]) => at),
     y: estimate.map(([, change]) => change),
     hovertext: hoverText(`${label}, estimate`, []),
-    line: { color: marker.color, dash: "dot" },
+    marker: { color, symbol, size: 9 },
+    line: { color, dash: "dot" },
   };
-  return [...measured, estimated].filter((one) => one.x.length);
 }

@@ -54,8 +54,8 @@ function linesToLabel(lines, runs, isNarrow) {
 }
 
 /** Names a run's line or a baseline, with no more than tells it from the others. @param {Drawn} one @param {Drawn[]} runs */
-function reviewLabel({ line, role }, runs) {
-  if (role === "official") return "";
+function reviewLabel({ line, role, isVariant }, runs) {
+  if (role === "official" || isVariant) return "";
   const run = runs.every((other) => other.line.run === line.run) ? "This run" : line.run;
   const part = role === "run" ? run : "Baseline";
   return runs.every((other) => other.line.curve === line.curve) ? part : `${part}, ${line.label}`;

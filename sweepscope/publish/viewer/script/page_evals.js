@@ -24,7 +24,10 @@ export async function evalsPage(context) {
   const { choices, catalogue } = context;
   const overlay = await chooseRuns(context);
   const { runs, against, asOf } = overlay;
-  const { cards, details } = await reviewRuns(context, overlay);
+  const scored = runs.filter((run) => run.evals.scores.length);
+  for (const { id } of runs.filter((run) => !scored.includes(run))) choices.notes.push(`Run ${id} has no eval scores.`);
+  // Above other runs' scores, a verdict on speed alone would seem to be about them.
+  const { cards, details } = await reviewRuns(context, scored.length ? overlay : { ...overlay, runs: [] });
   /** @type {Evals} */
   const beneath = against ? against.evals : await context.load("evals");
   const all = [
@@ -92,7 +95,10 @@ function failures({ choices, catalogue }, all, subjects) {
   const models = counted(unique(subjects.map(({ model }) => model)).length, "model");
   const tally = [`${count("fail")} below the pass mark`, `${count("borderline")} borderline`, `${count("pass")} above`];
   if (count("no mark")) tally.push(`${count("no mark")} without a mark`);
-  const summary = `Of ${counted(results.length, "score")} on ${models}: ${tally.join(", ")}.`;
+  const own = results.filter(({ scores }) => scores.isOverlaid);
+  const ownLow = own.filter(({ status }) => BELOW_THE_MARK.includes(status)).length;
+  const ofRun = own.length ? ` Under the mark in the run: ${ownLow} of ${own.length}.` : "";
+  const summary = `Of ${counted(results.length, "score")} on ${models}: ${tally.join(", ")}.${ofRun}`;
   const low = BELOW_THE_MARK.flatMap((status) => results.filter((result) => result.status === status));
   if (!low.length) return [paragraph("answer", summary)];
   const table = {

@@ -1,6 +1,6 @@
 // The Pareto chart, with the verdict on any run drawn over it.
 
-import { applyFilters, aroundRuns, castReview, chooseChart, chooseOverlay, mostMovedFirst } from "./cast.js";
+import { applyFilters, aroundRuns, byVariant, castReview, chooseChart, chooseOverlay, mostMovedFirst } from "./cast.js";
 import { CHANGE_CAPTION, changeChart } from "./changes.js";
 import { POINT_FILTERS } from "./choices.js";
 import { uniqueBy } from "./collections.js";
@@ -29,8 +29,11 @@ export async function inferencePage(context) {
   const subjects = chooseChart(context, overlay, judgements);
   const standing = against ? against.lines : await officialLines(context, subjects, asOf);
   const passing = applyFilters(context, castReview(judgements, standing, against), subjects, runs);
-  const plot = choosePlot(context, aroundRuns(choices, passing), subjects[0]);
-  const review = () => [...judgements.flatMap((one) => changesOn(one, subjects, plot)), ...details()];
+  const plot = choosePlot(context, byVariant(choices, aroundRuns(choices, passing)), subjects[0]);
+  const review = () => [
+    ...judgements.flatMap((one) => [...variantsOn(one, passing), ...changesOn(one, subjects, plot)]),
+    ...details(),
+  ];
   if (!plot) {
     const isEmpty = !runs.length && !catalogue.subjects.length;
     return { top: isEmpty ? [paragraph("notice", EMPTY_ARCHIVE)] : cards, below: async () => review() };
@@ -83,7 +86,13 @@ function waysBack(choices) {
   return others.length ? [link(`All of ${hardware}`, choices.without(others)), all] : [all];
 }
 
-/** Shows what changed on the chart: in words, point by point, and as a plot. @param {Judgement} judgement @param {Subject[]} subjects @param {Plot} [plot] */
+/** Shows the winner and the tables of each curve on the chart that has variants. @param {Judgement} judgement @param {Cast[]} cast */
+function variantsOn({ run, verdict }, cast) {
+  const shown = verdict?.variants.filter(({ curve }) => cast.some(({ line }) => line.curve === curve)) ?? [];
+  return shown.length ? [heading(`The variants of ${run.id}`), ...shown.map(({ html }) => fragment(html))] : [];
+}
+
+/** Shows what changed on the chart: as a plot, in words, and point by point. @param {Judgement} judgement @param {Subject[]} subjects @param {Plot} [plot] */
 function changesOn({ run, verdict }, subjects, plot) {
   const lines = styled(plot?.drawn ?? []).filter(({ role, line }) => role === "run" && line.run === run.id);
   return subjects.flatMap((subject) => {
@@ -92,6 +101,6 @@ function changesOn({ run, verdict }, subjects, plot) {
     const comparisons = verdict.comparisons.filter((one) => one.subject === subject.id);
     const chart = changeChart(comparisons, lines, subject);
     const plotted = chart ? [chart, paragraph("caption", CHANGE_CAPTION)] : [];
-    return [heading(`What changed in ${run.id}`), fragment(deltas), ...plotted];
+    return [heading(`What changed in ${run.id}`), ...plotted, fragment(deltas)];
   });
 }

@@ -24,10 +24,10 @@ import {
 /** @typedef {import("./geometry.js").Spot} Spot */
 
 const LOOKS = {
-  official: { width: 2, size: 7, opacity: 1, rank: 3 },
-  run: { width: 3.5, size: 10, opacity: 1, rank: 1 },
-  baseline: { width: 2, size: 8, opacity: 1, rank: 2 },
-  other: { width: 1.5, size: 4, opacity: 0.3, rank: 4 },
+  official: { width: 2, gapWidth: 1.3, size: 7, opacity: 1, rank: 3 },
+  run: { width: 3.5, gapWidth: 2, size: 10, opacity: 1, rank: 1 },
+  baseline: { width: 2, gapWidth: 2, size: 8, opacity: 1, rank: 2 },
+  other: { width: 1.5, gapWidth: 1.3, size: 4, opacity: 0.3, rank: 4 },
 };
 const NEWEST_LOOK = { ...LOOKS.run, rank: LOOKS.official.rank };
 const MARKS = {
@@ -230,7 +230,11 @@ function wideGaps(drawn, canvas) {
 /** Draws what is no measurement: a line's wide gaps, and its ties to its baseline. @param {Styled} one @param {Placed[]} all @param {Canvas} canvas */
 function strokes(one, all, canvas) {
   const kinds = [
-    { segments: wideGaps(one, canvas), line: { dash: "2px,4px", width: 1.3 }, opacity: LOOKS[one.role].opacity },
+    {
+      segments: wideGaps(one, canvas),
+      line: { dash: "2px,4px", width: LOOKS[one.role].gapWidth },
+      opacity: LOOKS[one.role].opacity,
+    },
     { segments: tiesOf(one, all).map(({ from, to }) => [from, to]), line: { width: 1 }, opacity: 0.6 },
   ];
   return kinds

@@ -11,6 +11,7 @@ export const AXIS_CONTROLS = [
   "i_mstat",
   "i_pctl",
   "all_curves",
+  "by_variant",
   "i_optimal",
   "i_log",
   "i_label",

@@ -39,7 +39,10 @@ function describeColumn(title, index, rows) {
   const cells = rows.map((row) => row[index]).filter((cell) => !isBlank(cell));
   if (!cells.length) return [];
   if (typeof cells[0] === "number") return [{ title, index, className: "ss-number" }];
-  return [{ title, index, className: cells.some((cell) => `${cell}`.length > LONG_TEXT) ? "ss-long" : "" }];
+  const lengths = cells.map((cell) => `${cell}`.length);
+  const isLong = lengths.some((length) => length > LONG_TEXT);
+  const isMostlyShort = lengths.filter((length) => length > LONG_TEXT).length < lengths.length / 4;
+  return [{ title, index, className: isLong ? `ss-long${isMostlyShort ? " ss-narrow" : ""}` : "" }];
 }
 
 /** @param {Cell[]} row @param {Column[]} columns @param {Query | undefined} query */

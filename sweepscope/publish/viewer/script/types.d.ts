@@ -77,6 +77,7 @@ interface Point {
   id: string;
   label: string;
   short: string;
+  variant: string;
   gpus: number;
   mark: "" | "degraded" | "suspect";
   /** Why the point is marked. */
@@ -162,6 +163,7 @@ interface Verdict {
   details: string;
   /** The subjects, from the one that moved most. */
   charts: { subject: string; verdicts: string; deltas: string }[];
+  variants: { curve: string; html: string }[];
   comparisons: Comparison[];
   lines: Line[];
 }
@@ -278,6 +280,8 @@ interface Cast {
   /** What is written beside it. */
   note: string;
   pairs?: Pair[];
+  /** Whether it is one variant of its curve. */
+  isVariant?: boolean;
   /** Among publications of one curve: 0 for the newest, and 1 for the oldest. */
   age?: number;
 }

@@ -164,7 +164,11 @@ export class Viewer {
     const anchor = /** @type {Element} */ (event.target).closest("a[data-query][href]");
     if (!(anchor instanceof HTMLElement) || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    this.host.go(anchor.dataset.page || this.page, anchor.dataset.query ?? "");
+    const { page, query = "" } = anchor.dataset;
+    // A point opens under the chart. Any other link changes what may be far above it.
+    const isOfPoint = new URLSearchParams(query).has("point") || anchor.closest("#point-details");
+    if (this.below.contains(anchor) && !isOfPoint) this.host.content.scrollIntoView();
+    this.host.go(page || this.page, query);
   }
 
   /**
