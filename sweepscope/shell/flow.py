@@ -86,10 +86,12 @@ class Flow(ABC):
         return status
 
     def fail(self, span: Span, error: str = "") -> Truth:
-        """End this path with an error."""
+        """End this path with an error. That of a subshell leaves the script running."""
         machine, trace = self.machine, self.machine.trace
         if not (machine.doubt or machine.subshells or trace.failure):
             trace.failure = Failure(span, len(trace.calls), trace.unset_reads[self.first_read :], error)
+        elif error and not machine.doubt and not any(read.is_fatal for read in trace.unset_reads[self.first_read :]):
+            trace.errors.append(Problem(span, error))
         machine.stopped_by = "exit"
         return False
 
@@ -117,8 +119,8 @@ class Flow(ABC):
         with self.machine.subshell():
             try:
                 status = action()
-            except ShellError:
-                status = False
+            except ShellError as error:
+                status = self.fail(error.span, error.reason)
             self.machine.functions = functions
             return status if len(self.machine.left_early) == mark else None
 

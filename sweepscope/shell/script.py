@@ -144,9 +144,8 @@ class Call(NamedTuple):
 
     def environment(self) -> dict[str, Word]:
         """Gather what its program or container gets: exports, and each `NAME=value` in its words, as after `env`."""
-        found = exported(self.variables)
-        if self.is_docker and not self.flag("--env-file") and not self.may_hide_flags():
-            passed = {word.text for word in self.values("-e", "--env")}
+        found, passed = exported(self.variables), self.only_passes()
+        if passed is not None:
             found = {name: word for name, word in found.items() if name in passed}
         takes_whole_words = (self.program == "env" or self.is_docker) and not self.inline
         for word in (word for word in self.words[1:] if "=" in word.text):
@@ -154,6 +153,17 @@ class Call(NamedTuple):
             pairs = [(name, text)] if takes_whole_words and name.isidentifier() else _ASSIGNMENT.findall(word.text)
             found |= {name: word._replace(text=text, is_exported=True) for name, text in pairs}
         return found
+
+    def only_passes(self) -> set[str] | None:
+        """Name the exported variables that it hands on, where it surely hands on no others."""
+        if self.is_docker:
+            is_open = self.flag("--env-file") or self.may_hide_flags()
+            return None if is_open else {word.text for word in self.values("-e", "--env")}
+        listed = self.option("--export") if self.program == "srun" else None
+        if listed is None or UNKNOWN in listed.value or self.may_hide_flags():
+            return None
+        names = set(listed.value.split(","))
+        return None if "ALL" in map(str.upper, names) else names
 
     def values(self, *flags: str) -> list[Word]:
         """List what follows each of `flags`, as `--flag value` or `--flag=value`. Underscores count as hyphens."""

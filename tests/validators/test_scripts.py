@@ -144,6 +144,14 @@ def test_the_summary_says_why_a_row_was_not_followed(scripted, cli):
         ("$EXTRA_FLAGS", "$graph_flags", "script-unset-variable", 9),
         ('serve "$MODEL"', 'serve openai/gpt-oss-20b --served-model-name "$MODEL"', "script-vs-row", 5),
         ('--max-concurrency "$CONC"', "--num-prompts 10", "script-vs-row", 10),
+        ('-tp "$TP"', '-tp "$TP" --decode-context-parallel-size 2', "script-vs-row", 6),
+        ('-tp "$TP"', "-tp ${{ inputs.tp }}", "script-command", 6),
+        ("more=()", "seqs=$(echo $((CONC * )))", "script-command", 3),
+        ("more=()", "seed=--seed 1", "script-command", 3),
+        ("vllm serve", "python3 vllm.entrypoints.openai.api_server --model", "script-command", 5),
+        ("more=()", "more=(--no-enable-chunked-prefill --max-num-batched-tokens 1024)", "token-budget", 3),
+        ("more=()", "cat > c.yml <<END\nseed: 1\nmax-num-seqz: 4\nEND\nmore=(--config c.yml)", "engine-flag", 5),
+        ("more=()", 'echo "pipeline-parallel-size: 2" > c.yml; more=(--config c.yml)', "script-vs-row", 6),
         ("more=()", "more=(--dtype bf16)", "engine-flag", 3),
         ("more=()", "more=(--max-num-batched-tokens 8kb)", "engine-flag", 3),
         ("more=()", "more=(--gpu-memory-utilization 90)", "engine-flag", 3),
@@ -176,6 +184,7 @@ def test_a_fault_in_a_rows_script(scripted, old, new, rule, line):
         ('vllm serve "$MODEL" --port "$PORT"', 'vllm-router --port "$PORT" &\nvllm serve "$MODEL" --port 8001'),
         ("need MODEL TP", "source /etc/site.sh; set -u"),
         ("more=()", 'more=(--brand-new); pip install -U "git+https://example.org/vllm"'),
+        ("more=()", 'printf "tensor-parallel-size: 1\\nasync_scheduling: true\\n" > c.yml; more=(--config c.yml)'),
         ("more=()", "more=(); while true; do sleep 1; done &"),
         ('serve "$MODEL" --port "$PORT"', 'serve --port "$PORT" "$MODEL"'),
         ("more=()", 'more=(-O3 -cc.mode=0 --max_num_seqs=128 --no-enable-prefix-caching); pkill -f "vllm" serve'),
@@ -184,6 +193,26 @@ def test_a_fault_in_a_rows_script(scripted, old, new, rule, line):
 def test_what_is_unknown_or_merely_unusual_raises_no_alarm(scripted, old, new):
     scripted.edit(SCRIPT, old, new)
     assert scripted.rules() == []
+
+
+def test_srun_passes_on_only_what_it_exports(scripted):
+    scripted.edit(LAUNCHER, "srun ", "srun --export=MODEL ")
+    assert "nothing sets `TP`" in scripted.findings()[0]["message"]
+    scripted.edit(LAUNCHER, "--export=MODEL", "--export=ALL,MODEL")
+    assert scripted.rules() == []
+
+
+def test_a_single_node_row_must_fit_a_node(scripted):
+    scripted.edit("configs/runners.yaml", "labels:", "hardware:\n  h200-lab: {gpus-per-node: 8}\nlabels:")
+    assert "node-capacity" not in scripted.rules()
+    scripted.edit(MASTER, "tp: 4", "tp: 16")
+    assert "node-capacity" in scripted.rules()
+
+
+def test_a_server_inside_a_containers_shell_has_that_images_release(tree):
+    server = "python3 -m sglang.launch_server --model m --cuda-graph-max-bs 4 --json-model-override-args '{a: 1}'"
+    tree.write("run.sh", f'srun --container-image=lmsysorg/sglang:v0.5.20 bash -c "{server}"\n')
+    assert sorted(tree.rules()) == ["removed-flag", "script-command"]
 
 
 def test_docker_passes_on_only_what_it_names(scripted):

@@ -59,6 +59,7 @@ def test_every_added_entry_must_match_a_key(branch):
         (lambda text: text.rpartition("\n- config")[0], "history"),
         (lambda text: text.rstrip(), "history"),
         (lambda text: text.replace("\n", "\r\n"), "line endings"),
+        (lambda text: text + "  " + entry("dsr1-*"), ""),
         (lambda text: text + entry("dsr1-*").lstrip(), "one empty line"),
         (lambda text: text + entry("dsr1-*").rstrip(), "one newline"),
         (lambda text: text + "  evals-only: true\n", "new entry"),

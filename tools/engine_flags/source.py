@@ -14,7 +14,7 @@ from sweepscope.catalog.flags import Flag, Takes
 
 Keywords = dict[str, ast.expr]
 
-_TYPES: dict[str, Takes] = {"int": "int", "float": "float", "json.loads": "json"}
+_TYPES: dict[str, Takes] = {"int": "int", "float": "float", "json.loads": "json", "human_readable_int": "size"}
 _BARE_ACTIONS = re.compile(r"store_(true|false|const)|count|BooleanOptional|Deprecated(StoreTrue|StoreConst)?Action")
 
 

@@ -80,12 +80,11 @@ def _wrong_addition(old: bytes, added: bytes) -> str:
         return ""
     if re.search(rb"[\r\t]", added) and b"\r" not in old:
         return "the added text has a tab or a carriage return"
-    text = (old[-2:] + added).replace(b"\r", b"")
-    start = len(text) - len(added.replace(b"\r", b"").lstrip(b"\n"))
-    if not text[start:].startswith((b"- config-keys:", b"#")):
+    text = (old[len(old.rstrip()) :] + added).replace(b"\r", b"")
+    if not re.match(rb"(?: *\r?\n)*(?:- config-keys:|#)", added):
         return "the added text does not begin a new entry"
-    gaps = re.findall(rb"(\n*)(?:#.*\n)*- config-keys:", text)
-    if any(len(gap) != 2 for gap in gaps[0 if old else 1 :]) and b"\r" not in old:
+    gaps = re.findall(rb"((?: *+\n)*+)(?:#.*\n)*+- config-keys:", text)  # A line of spaces looks empty, and counts so.
+    if any(gap.count(b"\n") != 2 for gap in gaps[0 if old else 1 :]) and b"\r" not in old:
         return "the new entries are not set off by exactly one empty line"
     return "" if text.endswith(b"\n") and not text.endswith(b"\n\n") else "the file does not end in exactly one newline"
 

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from sweepscope.config.master import Row
 from sweepscope.config.recipe import Recipe, Worker
 from sweepscope.support.terminal import plural
 from validators.context import Context
@@ -14,6 +15,7 @@ RULE = Rule(
     Workers are placed as srtctl places them: a small worker never straddles two nodes, a large one takes whole
     nodes, and under `spread_workers` each takes a node of its own. Colocated roles share their nodes. A
     fragment has its row's workers, of which one larger than a node must fill whole nodes, and its cluster's nodes.
+    A single-node row with a script must fit one node of its runner.
     """,
     example=Example(
         "vllm/disaggregated.yaml",
@@ -63,6 +65,21 @@ def check_whole_nodes(worker: Worker, context: Context) -> Iterator[Fault]:
             f"Give it a multiple of {per_node.value} GPUs, or at most {per_node.value}.",
             [also(per_node, "the node size")],
             topic="whole nodes",
+        )
+
+
+@RULE.on(Row)
+def check_single_node(row: Row, context: Context) -> Iterator[Fault]:
+    if row.references or row.entry.is_multinode or context.checkout is None:
+        return
+    gpus, sizes = row.label_of("agg").gpus, context.checkout.node_sizes(row.entry.data.word("runner"))
+    if sizes and gpus.value > max(sizes):
+        yield Fault(
+            gpus.place,
+            f"this single-node row needs {gpus.value} GPUs, but its runner's nodes have {max(sizes)}",
+            "The job asks for a node that does not exist.",
+            "Lower the parallel sizes, or move the row to a multi-node entry.",
+            [also(row.entry.data.text("runner"), "the runner")],
         )
 
 

@@ -83,8 +83,10 @@ def check_run(run: ScriptRun, context: Context) -> Iterator[Fault]:
     if failure and failure.error and not any(read.is_fatal for read in failure.reads):
         yield Fault(failure.span.place, failure.error, JOB_IS_LOST, "Correct the expression.")
     for error in trace.errors:
-        effect = "bash goes on, with other values than were meant."
-        yield Fault(error.span.place, error.reason, effect, "Correct this line.", severity=Severity.WARNING)
+        fault = Fault(error.span.place, error.reason, JOB_IS_LOST, "Correct this line.")
+        if run.servers:
+            fault.effect, fault.severity = "bash goes on, with other values than were meant.", Severity.WARNING
+        yield fault
     yield from unknown_commands(run)
     yield from client_faults(run)
 
@@ -142,7 +144,7 @@ def _here(worker: Worker) -> Related:
 
 def _given_twice(worker: ScriptWorker) -> Iterator[Fault]:
     seen: dict[str, Argument] = {}
-    for argument in worker.arguments:
+    for argument in worker.recipe.server.arguments:  # They may override those of a `--config` file.
         found = next((entry.last_known(argument.flag) for entry in worker.entry_points), None)
         if "." in argument.flag or (found and found[1].repeats):
             continue

@@ -24,9 +24,9 @@ RULE = Rule(
     summary="A row's script is missing, refuses the row, or runs something else than the row says.",
     details="""
     Each job of a single-node row is followed through its launcher into its script. The server must be the row's engine
-    and model, on its GPUs, with its `ep`, `dp-attn` and `spec-decoding`; the client must send its lengths at its
-    concurrency. The conventions of [`master-topology`](#master-topology) pass. A script with several servers is not
-    compared.
+    and model, on its GPUs, with its `ep`, `dcp-size`, `dp-attn` and `spec-decoding`; the client must send its lengths
+    at its concurrency. The conventions of [`master-topology`](#master-topology) pass. A script with several servers
+    is not compared.
     """,
     example=Example(
         "benchmarks/single_node/agentic/minimaxm3_fp8_b200.sh",
@@ -84,7 +84,7 @@ def check_labels(run: ScriptRun, context: Context) -> Iterator[Fault]:
     if run.row is None or len(run.servers) != 1:
         return
     row, recipe = run.row, run.recipes[0]
-    for compare in (_engine, _model, _client, _gpus, _experts, _attention, _speculation):
+    for compare in (_engine, _model, _client, _gpus, _decode_context, _experts, _attention, _speculation):
         try:
             contradictions = list(compare(row, recipe))
         except Unknowable:
@@ -146,6 +146,12 @@ def _gpus(row: Row, recipe: ScriptRecipe) -> Iterator[_Contradiction]:
         arithmetic = " x ".join(f"{factor.key} {factor.value}" for factor in factors) or "by default"
         text = f"the server uses {plural(engine.gpus_used(), 'GPU')} ({arithmetic}), not {label.gpus_per_worker}"
         yield label.tp, factors[0] if factors else None, text
+
+
+def _decode_context(row: Row, recipe: ScriptRecipe) -> Iterator[_Contradiction]:
+    engine, said = _whole_engine(recipe), row.data.count("dcp-size", 1)
+    if "dcp" in engine.spellings and (size := engine.size("dcp")).value != said.value:
+        yield said, size, f"the server runs decode context parallelism of {size.value}"
 
 
 def _experts(row: Row, recipe: ScriptRecipe) -> Iterator[_Contradiction]:

@@ -12,7 +12,8 @@ RULE = Rule(
     summary="A prompt does not fit TensorRT-LLM's token budget, or a batch does not fit vLLM's.",
     details="""
     Without chunked prefill, a prefill or aggregated worker must take a whole prompt in one step of `max_num_tokens`.
-    Decode workers may have tiny budgets. vLLM refuses a `max-num-batched-tokens` below `max-num-seqs`.
+    Decode workers may have tiny budgets. vLLM refuses a `max-num-batched-tokens` below `max-num-seqs`, or
+    without chunked prefill below `max-model-len`.
     """,
     example=Example(
         "benchmarks/single_node/srt-slurm-recipes/dsr1/8k1k.yaml",
@@ -21,6 +22,8 @@ RULE = Rule(
     ),
     reads_scripts=True,
 )
+
+_VLLM_STOPS_CHUNKING_FROM = "0.12"  # Earlier releases turn it on again.
 
 
 @RULE.on(Worker)
@@ -54,3 +57,22 @@ def check_batch(worker: Worker, context: Context) -> Iterator[Fault]:
                 f"Raise it to at least {requests.value}, or lower `{requests.key}`.",
                 [also(requests, "the request limit")],
             )
+
+
+@RULE.on(Worker)
+def check_unchunked(worker: Worker, context: Context) -> Iterator[Fault]:
+    engine = worker.engine
+    if engine is None or engine.name != "vllm" or engine.is_from(_VLLM_STOPS_CHUNKING_FROM) is False:
+        return
+    switches = (one for one in worker.arguments if one.flag.replace("_", "-") == "--no-enable-chunked-prefill")
+    off = next((one for one in switches if not one.is_dropped), None)
+    budget, length = (engine.token_budget(), engine.integer("context")) if off else (None, None)
+    if off and budget and length and budget.value < length.value:
+        yield Fault(
+            budget.place,
+            f"without chunked prefill, `{budget.key}` {budget.value} is below `{length.key}` {length.value}",
+            "vLLM refuses to start.",
+            f"Raise it to at least {length.value}, or leave chunked prefill on.",
+            [also(length, "the context"), (off.place, "chunked prefill is off")],
+            topic="unchunked",
+        )

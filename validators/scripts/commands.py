@@ -18,6 +18,10 @@ _NOT_COMMANDS = (
     (re.compile(r"--?[A-Za-z]"), "End the line before it with a backslash."),
     (re.compile(r"\[\[?[^\[ ]"), "Put a space after the bracket."),
     (re.compile(r"\d+ [-+*/\ue000]"), _ARITHMETIC),
+    (
+        re.compile(r"\d+(\.\d+)? "),
+        "Quote a value that has a space in it, or continue the line before with a backslash.",
+    ),
 )
 
 
@@ -38,9 +42,8 @@ def _not_a_command(call: Call) -> Iterator[Fault]:
     written, message = call.span.text, f"bash looks for a command named `{call.texts[0][:60].replace(UNKNOWN, '')}`"
     if written.startswith("-"):  # It has its finding from the text.
         return
-    for shape, fix in _NOT_COMMANDS:
-        if shape.match(f"{call.line} "):
-            yield Fault(call.place, message, JOB_IS_LOST, fix)
+    if fix := next((fix for shape, fix in _NOT_COMMANDS if shape.match(f"{call.line} ")), None):
+        yield Fault(call.place, message, JOB_IS_LOST, fix)
     if (term := re.match(r"([A-Z][A-Z0-9_]+) ?([-+*/] ?[\w$]|$)", written)) and term[1] in call.variables:
         yield Fault(call.place, message, JOB_IS_LOST, _ARITHMETIC if term[2] else f"Write `${{{term[1]}}}`.")
 

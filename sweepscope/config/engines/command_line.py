@@ -16,7 +16,8 @@ from sweepscope.support.places import Place
 _TAKE_UNDERSCORES = ("vllm", "atom")
 _FILLED_IN_LATER = re.compile(r"\$|^@|__\w+__|^\{\w+\}$")  # by a launcher, such as `${TP}` or `@fabric.name`
 _NUMBERS = {"int": int, "ints": int, "float": float}
-_SIZE = re.compile(r"-?\d+|\d+(\.\d+)?[kKmMgGtT]|auto")
+_SIZE = re.compile(r"-?\d+|\d+(\.\d+)?[kKmMgGtT]|\d+[KMGT]i|auto")
+_MEANT_AS_JSON = re.compile(r"""\s*\{\s*(["'][\w.-]+["']|\w+)\s*:""")
 
 
 class Argument(NamedTuple):
@@ -116,7 +117,7 @@ def flags_of(entry: EntryPoint, release: str) -> dict[str, Flag]:
         return flags
     dynamo = history(f"dynamo.{entry.engine}")
     own = {name: Flag("several", repeats=True) for name in dynamo.flags} if dynamo else {}
-    return own | {name: flag for name, flag in flags.items() if not flag.only_in_server and name not in own}
+    return own | {name: flag for name, flag in flags.items() if not flag.only_in_server}
 
 
 @lru_cache(maxsize=16_384)
@@ -155,15 +156,19 @@ def value_refusal(entry: EntryPoint, flag: Flag, value: str) -> Refusal | None:
         spelt = value.lower().replace("-", "_") if flag.ignores_case else value
         is_dynamos = entry.is_dynamo and value == "gms"  # a load format that Dynamo adds
         return None if spelt in flag.choices or is_dynamos else Refusal.NOT_A_CHOICE
+    # SGLang declares its JSON flags as text, and parses them later.
+    is_json = flag.takes == "json" or (
+        entry.engine == "sglang" and flag.takes == "text" and _MEANT_AS_JSON.match(value)
+    )
     try:
         if flag.takes in _NUMBERS:
             _NUMBERS[flag.takes](value)
         elif flag.takes == "size" and not _SIZE.fullmatch(value):
             return Refusal.NOT_A_NUMBER
-        elif flag.takes == "json" and unknown_keys(flag, value):
+        elif is_json and unknown_keys(flag, value):
             return Refusal.UNKNOWN_KEY
     except (ValueError, RecursionError):
-        return Refusal.NOT_JSON if flag.takes == "json" else Refusal.NOT_A_NUMBER
+        return Refusal.NOT_JSON if is_json else Refusal.NOT_A_NUMBER
     return None
 
 

@@ -174,9 +174,10 @@ class RowScripts:
     def _unset_test(self, handover: Handover) -> Callable[[str], bool]:
         """Make a test for the variables that nothing sets: not the workflow, the launcher, Slurm or a usual image."""
         call = handover.container
-        if not handover.shows_environment or (call.is_docker and (call.may_hide_flags() or call.flag("--env-file"))):
+        named = call.only_passes()
+        if not handover.shows_environment or (call.is_docker and named is None):
             return lambda name: False
-        passed = set(call.texts) if call.is_docker else self.launchers.set_by_workflows  # Docker passes what it names.
+        passed = self.launchers.set_by_workflows if named is None else named
         return lambda name: name not in passed and not SET_OUTSIDE.fullmatch(name)
 
 

@@ -1,4 +1,4 @@
-"""The YAML file that a script writes for `trtllm-serve`."""
+"""The YAML file that a script writes for its server: TensorRT-LLM's options, or the flags of another."""
 
 import re
 from dataclasses import dataclass

@@ -10,7 +10,7 @@ from sweepscope.catalog.images import Release, is_reference
 from sweepscope.config.clients import client_in
 from sweepscope.config.documents import Document, Kind
 from sweepscope.config.engines.base import Deployment
-from sweepscope.config.engines.command_line import Argument, EntryPoint
+from sweepscope.config.engines.command_line import Argument, EntryPoint, arguments_of
 from sweepscope.config.master import Row
 from sweepscope.config.recipe import Recipe, Worker
 from sweepscope.config.tree import Map, with_place
@@ -41,7 +41,7 @@ class ScriptWorker(Worker):
 
     @cached_property
     def arguments(self) -> list[Argument]:
-        return self.recipe.server.arguments
+        return self.recipe.arguments
 
     @cached_property
     def release(self) -> Release | None:
@@ -99,7 +99,17 @@ class ScriptRecipe(Recipe):
 
     @cached_property
     def options_file(self) -> OptionsFile | None:
-        return options_file_of(self.server.call, self.calls_before_server) if self.engine_type == "trtllm" else None
+        return options_file_of(self.server.call, self.calls_before_server)
+
+    @cached_property
+    def arguments(self) -> list[Argument]:
+        """Lists the server's flags. Those of a `--config` file that the script writes come first, in its place."""
+        given, file = self.server.arguments, self.options_file
+        if self.engine_type == "trtllm" or file is None or file.document is None or file.document.error:
+            return given
+        # Unlike srtctl, the engines keep a key's underscores, and some releases turn `false` into `--no-`.
+        written = [one._replace(flag=f"--{one.key}") for one in arguments_of(file.options) if not one.is_dropped]
+        return [*written, *(argument for argument in given if argument.flag != "--config")]
 
     @cached_property
     def workers(self) -> dict[str, Worker]:
@@ -107,7 +117,7 @@ class ScriptRecipe(Recipe):
         if self.engine_type == "trtllm":
             args = self.options_file.options if self.options_file else Map(place)
         else:
-            args = _args_of(self.server)
+            args = _args_of(self.arguments, self.server)
         return {"agg": ScriptWorker(self, "agg", args, _environment(self.server.call), place, empty)}
 
     @cached_property
@@ -130,7 +140,8 @@ def recipes_of(
     previous_clients = True
     for server, start, end in zip(servers, positions, [*positions[1:], len(trace.calls)], strict=False):
         clients = [call for call in trace.calls[start + 1 : end] if len(call.texts) > 3 and _may_be_client(call)]
-        data = _data_of(server, row)
+        around = (call for call in reversed(trace.calls[:start]) if call.inline and call.span in server.call.callers)
+        data = _data_of(server, row, next((call for call in around if call.starts_container), None))
         recipe = ScriptRecipe(
             Variant(document, data, document.path.stem),
             data,
@@ -150,13 +161,13 @@ def _may_be_client(call: Call) -> bool:
     return not (call.is_followed or call.only_prints) and client_in(call.line) is not None
 
 
-def _data_of(server: Server, row: Row | None) -> Map:
+def _data_of(server: Server, row: Row | None, container: Call | None) -> Map:
     place = server.call.place
     role = {"nodes": 1, "workers": 1, "gpus": 1}
     values: dict[str, Any] = {"schema": 2, "engine": server.entry_point.engine, "roles": {"agg": role}, "model": {}}
     values["resources"] = {"gpu_type": names.hardware(row.entry.data.word("runner")) if row else ""}
     data: Map = with_place(values, place)
-    image = row.entry.data.text("image") if row else _image_of(server.call)
+    image = row.entry.data.text("image") if row else _image_of(container or server.call)
     if image:
         data["model"].put("container", image.value, image.place)
     model = server.call.option("--model-path", "--model") or (server.model and Located(server.model.text, place))
@@ -181,10 +192,10 @@ def _environment(call: Call) -> Map:
     return env
 
 
-def _args_of(server: Server) -> Map:
+def _args_of(arguments: list[Argument], server: Server) -> Map:
     """Write the flags as a recipe's `args`, each under its first spelling. Of two uses the later wins."""
     args, entry = Map(server.call.place), server.entry_point
-    for argument in server.arguments:
+    for argument in arguments:
         name, flag = entry.last_known(argument.flag) or (argument.flag, None)
         _, dot, part = argument.flag.partition(".")
         key = ((flag.same_as if flag else "") or name).lstrip("-") + (dot + part if flag else "")

@@ -74,6 +74,8 @@ def server_meant_by(call: Call) -> tuple[str, str] | None:
     for first, second in pairwise(() if call.program in _ONLY_NAME_IT else call.texts):
         if first == "-m" and second not in _MODULES and (near := closest(second, _MODULES, cutoff=0.94)):
             return second, near
+        if second in _MODULES and first.rpartition("/")[2].startswith("python"):
+            return f"{first} {second}", f"{first} -m {second}"
         if first in _BEFORE_SERVE and second != "serve" and closest(second, ["serve"], cutoff=0.8):
             return f"{first} {second}", f"{first} serve"
     return None
