@@ -13,7 +13,8 @@ __all__ = ["REDACTED", "Scrubbed", "may_hold_secrets", "scrub_json", "scrub_text
 _SHORTEST_SEARCHED = 8
 # Each is searched for in all of the text, so a file of nothing but secrets must not make that quadratic.
 _MOST_SEARCHED = 200
-_JSON_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
+# One that is never closed matches too, or the search would start again at each quote within it.
+_JSON_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
 
 
 class Scrubbed(str):
