@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -23,6 +23,7 @@ from launcher.script.environment import for_runner
 from launcher.state.folder import RECIPE
 from launcher.state.journal import CANCELLED, Journal, SubmittedJob
 from launcher.state.progress import details, state_words
+from sweepscope.config.master import Entry
 from sweepscope.ingest.importing import Receipt
 from sweepscope.publish.text.import_summary import receipt_line
 from sweepscope.support.terminal import aligned, notice, plural, printable
@@ -51,7 +52,7 @@ def scripts_executed(plan: Plan) -> Iterator[str]:
         yield f"{plural(count, 'job')} will execute the repository's own script {script}, on this machine and as you"
 
 
-def dry_run(plan: Plan, run_id: str) -> Iterator[str]:
+def dry_run(plan: Plan, run_id: str, faulty: Sequence[Entry] = ()) -> Iterator[str]:
     runnable = [(number, job) for number, job in enumerate(plan.jobs) if job.backend]
     sizes_in = cache(_node_sizes)
     for number, job in runnable:
@@ -70,7 +71,8 @@ def dry_run(plan: Plan, run_id: str) -> Iterator[str]:
         "Loads",
     ]
     yield aligned(headings, (_plan_row(job) for _, job in runnable), right=range(2, 6))
-    yield from map(printable, [*rows_that_cannot_run(plan), *scripts_executed(plan)])
+    held = (f"{one.key} cannot run without --force: the check finds errors in it ({one.place})" for one in faulty)
+    yield from map(printable, [*rows_that_cannot_run(plan), *held, *scripts_executed(plan)])
     yield f"\n{plan_summary(plan)}. Nothing was submitted."
 
 

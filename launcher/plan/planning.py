@@ -35,6 +35,7 @@ from sweepscope.jobs.selection import Selection
 from sweepscope.jobs.setup import Setup
 from sweepscope.jobs.srtctl_needs import why_srtctl
 from sweepscope.support.errors import InputError
+from sweepscope.support.places import ConfigError
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Planner:
 
     def plan(self) -> Plan:
         check_eval_limit(self.eval_limit, "--eval-limit")
-        jobs = [self._with_arguments(self._job(job), job) for job in self.selection.jobs]
+        jobs = [self._with_arguments(self._job_or_cause(job), job) for job in self.selection.jobs]
         if odd := next((job for job in jobs if "\0" in "".join([job.steps, *job.environment.values()])), None):
             raise InputError(f"{odd.origin} has a NUL character, which no command or variable can hold")
         of_jobs = (note for job in self.selection.jobs for note in job.notes)
@@ -82,6 +83,15 @@ class Planner:
             variant = job.recipe.variant
             chosen = [":".join(filter(None, (variant.document.source.shown, variant.selector)))]
         return structs.replace(plan, planned=structs.replace(plan.planned, arguments=(*chosen, *self.options)))
+
+    def _job_or_cause(self, job: Job) -> JobPlan:
+        """Plans a job. A fault in one row's files leaves the other rows their plans."""
+        try:
+            return self._job(job)
+        except ConfigError as error:
+            if job.cell is None:
+                raise
+            return _skipped(job.refused(error))
 
     def _job(self, job: Job) -> JobPlan:
         if (recipe := job.recipe) is None:

@@ -29,6 +29,7 @@ from sweepscope.commands.matrix_options import (
 from sweepscope.commands.options import archive_option, format_option
 from sweepscope.commands.variants import slo_option, tuning_text
 from sweepscope.config.checkout import Workspace
+from sweepscope.config.master import Entry
 from sweepscope.jobs.matrix.expansion import RowFilter
 from sweepscope.jobs.pools import Pools
 from sweepscope.jobs.selection import MAX_JOBS, Request, Selection
@@ -128,20 +129,17 @@ def run(archive: Archive, run_id: str | None, backend: str, adds: bool, **option
         os.environ["PATH"] = earlier.search_path  # further loads must meet the same server and client
     workspace = Workspace(recipe_paths=map(Path, options["recipe_path"]))
     selection = Selection(_request(options), workspace, Pools(workspace, options["pool"], backend == "script"))
-    is_refused = _check(selection, options["force"], options["dry_run"])
+    faulty = _check(selection, options["force"], options["dry_run"])
     limits = options["eval_limit"], options["client_timeout"]
     planner = Planner(selection, _chosen(backend), backend != "auto", *limits, _options_to_repeat())
-    plan = planner.plan()
-    for note in planner.notes:
-        notice(f"note: {note}")
-    _require_jobs(plan)
+    plan = _plan(planner, bool(faulty))
     obstacles = [*planner.obstacles, *_missing_programs(plan)]
     if options["dry_run"]:
-        for block in reports.dry_run(plan, journal.run_id):
+        for block in reports.dry_run(plan, journal.run_id, faulty):
             click.echo(block)
         for obstacle in obstacles:
             notice(f"warning: a real run would be refused: {obstacle}")
-        raise click.exceptions.Exit(1 if is_refused else 0)
+        raise click.exceptions.Exit(1 if faulty else 0)
     if obstacles:
         raise InputError("\n".join(obstacles))
     for row in reports.rows_that_cannot_run(plan):
@@ -236,21 +234,24 @@ def _options_to_repeat() -> list[str]:
     return found
 
 
-def _check(selection: Selection, force: bool, is_dry_run: bool) -> bool:
-    """Shows the findings, and exits on an error. A dry run goes on with the sound entries, and True is returned."""
-    report = preflight(selection.recipes, selection.entries, selection.workspace)
+def _check(selection: Selection, force: bool, is_dry_run: bool) -> list[Entry]:
+    """Shows the findings, and exits on an error. A dry run goes on past master entries with errors, and lists them."""
+    report = preflight(selection.recipes, selection.entries, selection.workspace, selection.scripted_rows)
     if report.findings:
         click.echo(f"{render(report)}\n", err=True)
     if force or not report.reaches(Severity.ERROR):
-        return False
+        return []
     notice("Nothing was submitted. Correct the errors, or give --force to run in spite of them.")
-    for entry in selection.entries if is_dry_run else ():
-        recipes = [recipe for recipe in selection.recipes if recipe.row and recipe.row.entry is entry]
-        if preflight(recipes, [entry], selection.workspace).reaches(Severity.ERROR):
-            selection.refuse(entry, "the check finds errors in its entry")
-    if not is_dry_run or not selection.recipes or preflight(selection.recipes, []).reaches(Severity.ERROR):
-        raise click.exceptions.Exit(1)
-    return True
+    recipes, rows = selection.recipes, selection.scripted_rows
+
+    def has_errors(entry: Entry) -> bool:
+        own_recipes = [recipe for recipe in recipes if recipe.row and recipe.row.entry is entry]
+        own_rows = [row for row in rows if row.entry is entry]
+        return preflight(own_recipes, [entry], selection.workspace, own_rows).reaches(Severity.ERROR)
+
+    if is_dry_run and (faulty := list(filter(has_errors, selection.entries))):
+        return faulty
+    raise click.exceptions.Exit(1)
 
 
 def _chosen(backend: str) -> str:
@@ -259,10 +260,21 @@ def _chosen(backend: str) -> str:
     return "slurm" if shutil.which("sbatch") and slurm_commands.version() else "local"
 
 
-def _require_jobs(plan: Plan) -> None:
-    if not any(job.backend for job in plan.jobs):
-        rows = list(reports.rows_that_cannot_run(plan))
-        raise InputError("\n".join(["there is no job to run" + (":" if rows else " with these filters"), *rows]))
+def _plan(planner: Planner, has_errors: bool) -> Plan:
+    """Plans, and shows the notes. Where the check has found errors, a failure to plan is one more finding."""
+    try:
+        plan = planner.plan()
+        for note in planner.notes:
+            notice(f"note: {note}")
+        if not any(job.backend for job in plan.jobs):
+            rows = list(reports.rows_that_cannot_run(plan))
+            raise InputError("\n".join(["there is no job to run" + (":" if rows else " with these filters"), *rows]))
+    except InputError as error:
+        if not has_errors:
+            raise
+        notice(f"error: {error}")
+        raise click.exceptions.Exit(1) from None
+    return plan
 
 
 def _missing_programs(plan: Plan) -> Iterator[str]:

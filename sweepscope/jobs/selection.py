@@ -118,11 +118,6 @@ class Selection:
         once = with_distinct_names([*map(self._with_evals, kept_alone), *kept_rows])
         return with_distinct_names(list(in_rounds(once, self._request.repeat)))
 
-    def refuse(self, entry: Entry, reason: str) -> None:
-        """Keeps an entry's jobs from running. Call it before `jobs`."""
-        error = ConfigError(entry.place, reason)
-        self._of_rows = [job.refused(error) if job.row and job.row.entry is entry else job for job in self._of_rows]
-
     def _refuse_too_many(self, jobs: int) -> None:
         if (count := jobs * self._request.repeat) > MAX_JOBS:
             raise InputError(f"that is {count:,} jobs or more, and a run may have {MAX_JOBS:,}; select fewer")

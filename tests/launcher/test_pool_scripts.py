@@ -106,6 +106,20 @@ def test_a_dry_run_says_that_it_will_execute_the_script(project, dry_run):
     assert "none of these jobs has a recipe" in dry_run("--set", "a=1", code=2).stderr
 
 
+def test_a_rows_scripts_are_checked_and_a_dry_run_plans_it_all_the_same(project, cli, monkeypatch):
+    checkout(project, "bash benchmarks/single_node/serve.sh")
+    serve = 'vllm serve "$MODEL" --tensor-parallel-size 4\n'
+    (project.folder / project.write("benchmarks/single_node/serve.sh", "")).write_text(serve)
+    monkeypatch.chdir(project.folder)
+
+    dry, real = (cli("run", "--config-keys", KEY, "--no-evals", *flags, code=1) for flags in (["--dry-run"], []))
+
+    assert all("benchmarks/single_node/serve.sh:1" in result.stderr for result in (dry, real))
+    assert "Backend script: 2 jobs" in dry.stdout
+    assert f"{KEY} cannot run without --force" in dry.stdout
+    assert (real.stdout, (project.folder / ".sweepscope").exists()) == ("", False)
+
+
 def test_a_recipe_in_another_checkout_is_found_on_the_recipe_path(project, dry_run):
     worker = {"num-worker": 1, "tp": 4, "ep": 1, "dp-attn": False}
     prefill = worker | {"additional-settings": ["CONFIG_FILE=recipes/h200/split.yaml"]}
