@@ -25,6 +25,8 @@ sweepscope promote cpu-precisions --archive "$archive"
 measure cpu-bf16-rerun "The bf16 sweep again" bf16
 sweepscope promote cpu-bf16-rerun --archive "$archive"
 measure cpu-no-batching "bf16 with batching turned off" no_batching
+options+=(--set 'cb-max-batch-tokens=2,8,64' --repeat 2)
+measure cpu-tuning "Three batch sizes, twice each" short
 
 # Every run has ended, so the journal has nothing more to tell.
 rm -r "$archive/journal" "$archive/.scratch"

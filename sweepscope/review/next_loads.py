@@ -61,7 +61,7 @@ def _in_widest_gap(series: Series) -> list[NextLoad]:
         ends = ((quicker.point, True), (busier.point, False))
         if busier.point.identity[1::3] == quicker.point.identity[1::3] and _load(busier.point) < _load(quicker.point):
             ends = ((busier.point, True), (quicker.point, False))
-        reason = f"fills the frontier's widest gap, from {busier.x:.3g} to {quicker.x:.3g} tok/s/user"
+        reason = f"fills the frontier's widest gap, between {quicker.point.load} and {busier.point.load}"
         if found := [NextLoad(end, load, reason) for end, is_up in ends if (load := _step(series, end, is_up=is_up))]:
             return found
     return []
