@@ -52,10 +52,21 @@ def preflight(
             if row and not bound and context.scripts:
                 for run in context.scripts.follow(row).runs:
                     inspection.visit_run(run, context)
-                    inspection.visit(run.script, context)
+                    inspection.visit(run.script, context, row.entry.key)
         report.add(inspection.findings)
     report.files = len(variants)
     return report
+
+
+def entries_with_errors(report: Report, entries: Sequence[Entry], recipes: Sequence[Recipe]) -> list[Entry]:
+    """Finds the entries that the errors of a preflight are about, directly or through one of their recipes."""
+    errors = [finding for finding in report.findings if finding.severity is Severity.ERROR]
+    keys = {subject for finding in errors for subject in finding.subjects}
+    in_files = {(place.source.path, subject) for one in errors for place in one.places for subject in one.subjects}
+    for recipe in recipes:
+        if recipe.row and any((recipe.variant.document.path, one) in in_files for one in ("", recipe.variant.label)):
+            keys.add(recipe.row.entry.key)
+    return [entry for entry in entries if entry.key in keys]
 
 
 def validate_masters(masters: Masters) -> Report:

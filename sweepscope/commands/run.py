@@ -41,7 +41,7 @@ from sweepscope.support.errors import InputError
 from sweepscope.support.secrets import scrub_text
 from sweepscope.support.terminal import notice, print_json, verb
 from validators.finding import Severity
-from validators.gates import preflight
+from validators.gates import entries_with_errors, preflight
 from validators.output.text import render
 
 _JOBS_IN_FLIGHT = 50
@@ -242,14 +242,7 @@ def _check(selection: Selection, force: bool, is_dry_run: bool) -> list[Entry]:
     if force or not report.reaches(Severity.ERROR):
         return []
     notice("Nothing was submitted. Correct the errors, or give --force to run in spite of them.")
-    recipes, rows = selection.recipes, selection.scripted_rows
-
-    def has_errors(entry: Entry) -> bool:
-        own_recipes = [recipe for recipe in recipes if recipe.row and recipe.row.entry is entry]
-        own_rows = [row for row in rows if row.entry is entry]
-        return preflight(own_recipes, [entry], selection.workspace, own_rows).reaches(Severity.ERROR)
-
-    if is_dry_run and (faulty := list(filter(has_errors, selection.entries))):
+    if is_dry_run and (faulty := entries_with_errors(report, selection.entries, selection.recipes)):
         return faulty
     raise click.exceptions.Exit(1)
 
