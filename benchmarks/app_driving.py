@@ -16,6 +16,7 @@ from playwright.sync_api import Browser, sync_playwright
 from sweepscope.publish.site.pictures import BROWSER_FLAGS, find_browser
 
 PATIENCE = 90  # seconds; CI machines are slow and shared
+_LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 _VIEW = ("sweepscope", "view", "--no-browser", "--port")
 _NOTE_FIRST_POINT = """new MutationObserver(() => {
   if (!window.firstPoint && document.querySelector(".scatterlayer .point")) window.firstPoint = performance.now();
@@ -30,7 +31,7 @@ class App(NamedTuple):
 @contextmanager
 def chromium() -> Iterator[Browser]:
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_browser(), args=BROWSER_FLAGS)
+        yield playwright.chromium.launch(executable_path=find_browser(), args=[*BROWSER_FLAGS, _LOOPBACK_ONLY])
 
 
 def first_chart_seconds(browser: Browser, address: str) -> float:

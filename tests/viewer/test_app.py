@@ -5,7 +5,9 @@ import re
 import shutil
 import socket
 import tomllib
+from types import SimpleNamespace
 
+import pytest
 from playwright.sync_api import expect
 
 from benchmarks.app_driving import running_app
@@ -16,6 +18,20 @@ from tests.rows import aiperf_summary, api_row, sweep
 from tests.stand_in import REPOSITORY, refusal, stand_in
 from tests.support import ROOT
 from tests.viewer.archives import add_run, import_real_results, sweepscope
+
+
+@pytest.fixture(scope="module")
+def _one_app(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("app") / "archive"
+    with running_app(folder) as running:
+        yield SimpleNamespace(address=running.address, archive=folder)
+
+
+@pytest.fixture
+def app(_one_app):
+    """Shows a folder that the test fills."""
+    shutil.rmtree(_one_app.archive, ignore_errors=True)
+    return _one_app
 
 
 def drop(page, name, content):
@@ -49,66 +65,61 @@ def test_streamlit_is_kept_local_and_quiet():
     assert config["browser"]["gatherUsageStats"] is False
 
 
-def test_real_curves_are_few_and_the_same_in_app_and_site(page, shared, tmp_path):
-    archive, link = Archive(tmp_path / "archive"), "unofficialRun=33075858940"
+def test_real_curves_are_few_and_the_same_in_app_and_site(shared, page, app, tmp_path):
+    archive, link = Archive(app.archive), "unofficialRun=33075858940"
     import_real_results(shared / "data/results", archive)
     sweepscope(archive, "site", tmp_path / "site")
     figures = []
-    with running_app(archive.root) as app:
-        for address in (f"{app.address}/inference", (tmp_path / "site/index.html").as_uri()):
-            open_page(page, f"{address}?{link}")
-            assert 2 <= len(traces(page)) <= 6
-            for part in (".ss-verdict", "#chart"):
-                expect(page.locator(part)).to_be_in_viewport(ratio=1)
-            figures.append(whole_figure(page))
-            page.locator("#unofficialRun summary").click()
-            page.get_by_role("checkbox", name="33075858940").click()
-            assert len(traces(page, lambda found: "b200" in names(found))) <= 12
-            figures.append(whole_figure(page))
+    for address in (f"{app.address}/inference", (tmp_path / "site/index.html").as_uri()):
+        open_page(page, f"{address}?{link}")
+        assert 2 <= len(traces(page)) <= 6
+        for part in (".ss-verdict", "#chart"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=1)
+        figures.append(whole_figure(page))
+        page.locator("#unofficialRun summary").click()
+        page.get_by_role("checkbox", name="33075858940").click()
+        assert len(traces(page, lambda found: "b200" in names(found))) <= 12
+        figures.append(whole_figure(page))
     assert figures[:2] == figures[2:]
 
 
-def test_the_url_holds_the_view_and_dropped_files_go_along(page, archive):
-    before = sorted(archive.root.rglob("*"))
-    with running_app(archive.root) as app:
-        open_page(page, f"{app.address}/?unofficialRun=slow")
-        alone = traces(page)
-        page.get_by_label("All curves").click()
-        expect(page).to_have_url(re.compile("all_curves=1"))
-        among = traces(page, lambda found: len(found) > 2)
-        page.go_back()
-        traces(page, lambda found: found == alone)
-        page.go_forward()
-        traces(page, lambda found: found == among)
-        for name, words in (("Evals", "Scores on"), ("History", "over time"), ("Runs", "Smaller batches")):
-            go(page, name)
-            expect(page.locator("#content")).to_contain_text(words)
-        expect(page).to_have_url(re.compile(r"/runs\?.*all_curves=1"))
+def test_the_url_holds_the_view_and_dropped_files_go_along(page, app, archive):
+    shutil.copytree(archive.root, app.archive)
+    before = sorted(app.archive.rglob("*"))
+    open_page(page, f"{app.address}/?unofficialRun=slow")
+    alone = traces(page)
+    page.get_by_label("All curves").click()
+    expect(page).to_have_url(re.compile("all_curves=1"))
+    among = traces(page, lambda found: len(found) > 2)
+    page.go_back()
+    traces(page, lambda found: found == alone)
+    page.go_forward()
+    traces(page, lambda found: found == among)
+    for name, words in (("Evals", "Scores on"), ("History", "over time"), ("Runs", "Smaller batches")):
+        go(page, name)
+        expect(page.locator("#content")).to_contain_text(words)
+    expect(page).to_have_url(re.compile(r"/runs\?.*all_curves=1"))
 
-        drop(
-            page, "rows.json", sweep(framework="sglang", infmax_model_prefix=None, model="acme/Tiny-1B", isl=64, osl=32)
-        )
-        expect(page.get_by_role("heading", name="Run dropped files")).to_be_visible()
-        go(page, "Chart and verdict")
-        expect(page).to_have_url(re.compile(r"/inference$"))
-        stated = "UNOFFICIAL dropped files · h200 sglang fp8"
-        traces(page, lambda found: names(found) == {stated})
+    drop(page, "rows.json", sweep(framework="sglang", infmax_model_prefix=None, model="acme/Tiny-1B", isl=64, osl=32))
+    expect(page.get_by_role("heading", name="Run dropped files")).to_be_visible()
+    go(page, "Chart and verdict")
+    expect(page).to_have_url(re.compile(r"/inference$"))
+    stated = "UNOFFICIAL dropped files · h200 sglang fp8"
+    traces(page, lambda found: names(found) == {stated})
 
-        drop(page, "profile_export_aiperf.json", aiperf_summary())
-        expect(page.get_by_text(re.compile("Only 1 file will take.*profile_export_aiperf.json"))).to_be_visible()
-        for key, value in {"hardware": "h100", "framework": "vllm", "precision": "bf16", "gpus": "2"}.items():
-            fill(page, re.compile(f"^{key}$"), value)
-        traces(page, lambda found: names(found) == {stated, "UNOFFICIAL dropped files · h100 vllm bf16"})
-        fill(page, "Other facts", "framework=trt precision=fp4")
-        traces(page, lambda found: all(name.endswith(" trt fp4") for name in names(found)))
-        go(page, "SLO picker")
-        expect(page.get_by_text("Cheapest: UNOFFICIAL dropped files")).to_be_visible()
+    drop(page, "profile_export_aiperf.json", aiperf_summary())
+    expect(page.get_by_text(re.compile("Only 1 file will take.*profile_export_aiperf.json"))).to_be_visible()
+    for key, value in {"hardware": "h100", "framework": "vllm", "precision": "bf16", "gpus": "2"}.items():
+        fill(page, re.compile(f"^{key}$"), value)
+    traces(page, lambda found: names(found) == {stated, "UNOFFICIAL dropped files · h100 vllm bf16"})
+    fill(page, "Other facts", "framework=trt precision=fp4")
+    traces(page, lambda found: all(name.endswith(" trt fp4") for name in names(found)))
+    go(page, "SLO picker")
+    expect(page.get_by_text("Cheapest: UNOFFICIAL dropped files")).to_be_visible()
 
-        drop(page, "profile_export_aiperf.json", aiperf_summary(conc=8))
-        expect(page.locator(".ss-problem")).to_contain_text(
-            "Several dropped files are named profile_export_aiperf.json"
-        )
-    assert sorted(archive.root.rglob("*")) == before
+    drop(page, "profile_export_aiperf.json", aiperf_summary(conc=8))
+    expect(page.locator(".ss-problem")).to_contain_text("Several dropped files are named profile_export_aiperf.json")
+    assert sorted(app.archive.rglob("*")) == before
 
 
 def test_a_clones_sample_shows_its_loss_and_is_never_fetched_into(page, monkeypatch, tmp_path):

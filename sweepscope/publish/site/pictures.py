@@ -17,7 +17,11 @@ if TYPE_CHECKING:
     from playwright.sync_api import Page
 
 BROWSER_VARIABLE = "SWEEPSCOPE_BROWSER"
-BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "microsoft-edge")
+# The headless shell opens a page in a fraction of a whole browser's time.
+BROWSER_NAMES = (
+    "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable",
+    "microsoft-edge",
+)  # fmt: skip
 BROWSER_FLAGS = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
 PLOTLY = files("plotly").joinpath("package_data/plotly.min.js")
 _START = """() => {
