@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -45,17 +45,11 @@ def first_chart_seconds(browser: Browser, address: str) -> float:
 
 
 @contextmanager
-def running_app(
-    archive: Path | None = None,
-    command: Sequence[str] = _VIEW,
-    folder: Path | None = None,
-    python: str = sys.executable,
-) -> Iterator[App]:
-    """`command` is a module and its arguments, and ends with the flag for the port."""
+def running_app(archive: Path | None = None, folder: Path | None = None, python: str = sys.executable) -> Iterator[App]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     environment = os.environ | {"SWEEPSCOPE_ARCHIVE": str(archive or ""), "STREAMLIT_LOGGER_LEVEL": "error"}
-    address, words = f"http://127.0.0.1:{port}", [python, "-m", *command, str(port)]
+    address, words = f"http://127.0.0.1:{port}", [python, "-m", *_VIEW, str(port)]
     with subprocess.Popen(
         words, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
     ) as app:

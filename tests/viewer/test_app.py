@@ -1,19 +1,19 @@
-"""What Streamlit adds to the viewer, in a real browser. Starting the app is slow, so each test goes a long way."""
+"""What Streamlit adds to the viewer, in a real browser. Starting the app is slow, so the tests share one."""
 
 import json
 import re
 import shutil
-import socket
+import threading
 import tomllib
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.app_driving import running_app
+from benchmarks.app_driving import PATIENCE, running_app
 from sweepscope.archive.store import Archive
-from sweepscope.remote.inferencex import API_URL_VARIABLE
-from tests.browser import figure, names, open_page, settled, traces
+from tests.browser import figure, names, open_page, settled, traces, watched_tab
 from tests.rows import aiperf_summary, api_row, sweep
 from tests.stand_in import REPOSITORY, refusal, stand_in
 from tests.support import ROOT
@@ -21,17 +21,33 @@ from tests.viewer.archives import add_run, import_real_results, sweepscope
 
 
 @pytest.fixture(scope="module")
-def _one_app(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("app") / "archive"
-    with running_app(folder) as running:
-        yield SimpleNamespace(address=running.address, archive=folder)
+def _one_app(browser, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("app")
+    with (
+        pytest.MonkeyPatch.context() as monkeypatch,
+        stand_in(monkeypatch) as server,
+        running_app(folder=folder) as running,
+        watched_tab(browser) as (tab, faults),
+    ):
+        yield SimpleNamespace(address=running.address, data=folder / "data", server=server, tab=tab, faults=faults)
 
 
 @pytest.fixture
 def app(_one_app):
-    """Shows a folder that the test fills."""
-    shutil.rmtree(_one_app.archive, ignore_errors=True)
-    return _one_app
+    """Runs in an empty folder, and shows what the test puts in `data` there. It fetches from `server`."""
+    yield _one_app
+    _one_app.tab.goto("about:blank")
+    for archive in _one_app.data.parent.iterdir():
+        shutil.rmtree(archive)
+    _one_app.server.requests.clear()
+    found, _one_app.faults[:] = list(_one_app.faults), []
+    assert found == []
+
+
+@pytest.fixture
+def page(app):
+    """Keeps one tab, whose cache makes Streamlit open in a third of the time."""
+    return app.tab
 
 
 def drop(page, name, content):
@@ -66,7 +82,7 @@ def test_streamlit_is_kept_local_and_quiet():
 
 
 def test_real_curves_are_few_and_the_same_in_app_and_site(shared, page, app, tmp_path):
-    archive, link = Archive(app.archive), "unofficialRun=33075858940"
+    archive, link = Archive(app.data), "unofficialRun=33075858940"
     import_real_results(shared / "data/results", archive)
     sweepscope(archive, "site", tmp_path / "site")
     figures = []
@@ -84,8 +100,8 @@ def test_real_curves_are_few_and_the_same_in_app_and_site(shared, page, app, tmp
 
 
 def test_the_url_holds_the_view_and_dropped_files_go_along(page, app, archive):
-    shutil.copytree(archive.root, app.archive)
-    before = sorted(app.archive.rglob("*"))
+    shutil.copytree(archive.root, app.data)
+    before = sorted(app.data.rglob("*"))
     open_page(page, f"{app.address}/?unofficialRun=slow")
     alone = traces(page)
     page.get_by_label("All curves").click()
@@ -119,62 +135,60 @@ def test_the_url_holds_the_view_and_dropped_files_go_along(page, app, archive):
 
     drop(page, "profile_export_aiperf.json", aiperf_summary(conc=8))
     expect(page.locator(".ss-problem")).to_contain_text("Several dropped files are named profile_export_aiperf.json")
-    assert sorted(app.archive.rglob("*")) == before
+    assert sorted(app.data.rglob("*")) == before
 
 
-def test_a_clones_sample_shows_its_loss_and_is_never_fetched_into(page, monkeypatch, tmp_path):
-    shutil.copytree(ROOT / "data", tmp_path / "data")
-    sample = Archive(tmp_path / "data")
-    before, command = sample.run_ids(), ("streamlit", "run", str(ROOT / "app/main.py"), "--server.headless=true")
-    with stand_in(monkeypatch) as server, running_app(command=(*command, "--server.port"), folder=tmp_path) as app:
-        server.published = {
-            "dsr1": [api_row(conc) for conc in (4, 8)],
-            "gptoss120b": [api_row(model="gptoss120b", metrics={})],
-        }
-        server.fail("/evaluations", refusal(404, "Not Found"), times=9)
-        open_page(page, f"{app.address}/inference?unofficialRun=cpu-no-batching")
-        assert len(traces(page)) == 2
-        expect(page.locator("#chart .annotation").get_by_text("worse")).to_be_visible()
-        expect(page.get_by_text(sample.settings().notice)).to_be_visible()
-        page.locator("#unofficialRun summary").click()
-        page.get_by_role("checkbox", name="cpu-no-batching").click()
-        settled(page)
-        assert server.requests == []
+def test_a_clones_sample_shows_its_loss_and_is_never_fetched_into(page, app):
+    shutil.copytree(ROOT / "data", app.data)
+    sample, server = Archive(app.data), app.server
+    before = sample.run_ids()
+    server.published = {
+        "dsr1": [api_row(conc) for conc in (4, 8)],
+        "gptoss120b": [api_row(model="gptoss120b", metrics={})],
+    }
+    server.fail("/evaluations", refusal(404, "Not Found"), times=9)
+    open_page(page, f"{app.address}/inference?unofficialRun=cpu-no-batching")
+    assert len(traces(page)) == 2
+    expect(page.locator("#chart .annotation").get_by_text("worse")).to_be_visible()
+    expect(page.get_by_text(sample.settings().notice)).to_be_visible()
+    page.locator("#unofficialRun summary").click()
+    page.get_by_role("checkbox", name="cpu-no-batching").click()
+    settled(page)
+    assert server.requests == []
 
-        page.get_by_role("button", name="Fetch the official GPU curves").click()
-        traces(page, lambda found: names(found) == {"h200 vllm fp8"})
-        expect(page.locator(".ss-under-chart")).to_contain_text("Data: InferenceX")
-        expect(page.get_by_text(sample.settings().notice)).to_have_count(0)
-        go(page, "SLO picker")
-        expect(page.locator(".ss-answer")).to_be_visible()
-        expect(page.locator(".ss-problem")).to_contain_text("Not fetched: gptoss120b")
-        expect(page.locator(".ss-note").first).to_contain_text(re.compile("skipped.*evaluations"))
-        expect(page.get_by_role("button", name="Fetch again")).to_be_visible()
+    page.get_by_role("button", name="Fetch the official GPU curves").click()
+    traces(page, lambda found: names(found) == {"h200 vllm fp8"})
+    expect(page.locator(".ss-under-chart")).to_contain_text("Data: InferenceX")
+    expect(page.get_by_text(sample.settings().notice)).to_have_count(0)
+    go(page, "SLO picker")
+    expect(page.locator(".ss-answer")).to_be_visible()
+    expect(page.locator(".ss-problem")).to_contain_text("Not fetched: gptoss120b")
+    expect(page.locator(".ss-note").first).to_contain_text(re.compile("skipped.*evaluations"))
+
+    # This time the service hangs.
+    released = threading.Event()
+    with patch.object(server, "routes", {".*": lambda _: released.wait(PATIENCE) and refusal(503, "Busy")}):
+        page.get_by_role("button", name="Fetch again").click()
+        page.get_by_role("button", name="Cancel").click()
+        expect(page.locator(".ss-problem")).to_contain_text("cancelled")
+        released.set()
+    page.get_by_role("button", name="Dismiss").click()
+    expect(page.locator(".ss-problem")).to_have_count(0)
     assert sample.run_ids() == before
 
 
-def test_fetches_can_be_cancelled_and_go_only_to_the_operators_repository(page, monkeypatch, tmp_path):
-    with stand_in(monkeypatch) as server, socket.create_server(("127.0.0.1", 0)) as silent:
-        monkeypatch.setenv(API_URL_VARIABLE, f"http://127.0.0.1:{silent.getsockname()[1]}")
-        server.add_run(7).upload("results_bmk", {"agg_bmk.json": sweep(speed=1.2)})
-        with running_app(tmp_path) as app:
-            open_page(page, f"{app.address}/inference")
-            expect(page.get_by_text("holds no benchmark points")).to_contain_text("sweepscope import PATH")
-            page.get_by_role("button", name="Fetch the official GPU curves").click()
-            page.get_by_role("button", name="Cancel").click()
-            expect(page.locator(".ss-problem")).to_contain_text("cancelled")
-            page.get_by_role("button", name="Dismiss").click()
-            expect(page.locator(".ss-problem")).to_have_count(0)
+def test_a_link_fetches_only_from_the_operators_repository(page, app):
+    server = app.server
+    server.add_run(7).upload("results_bmk", {"agg_bmk.json": sweep(speed=1.2)})
+    add_run(Archive(app.data), "base", sweep(), "2026-01-01")
+    (app.data / "settings.toml").write_text(f'github_repository = "{REPOSITORY}"')
+    page.goto(f"{app.address}/inference?unofficialRun=7,8,other/repo&repo=other/repo")
+    traces(page, lambda found: "UNOFFICIAL 7 · h200 vllm fp8" in names(found))
+    go(page, "Runs")
+    expect(page.get_by_role("heading", name="Run 7")).to_be_visible()
+    expect(page.get_by_text("Run 8 could not be fetched")).to_be_visible()
+    assert (len(server.seen("/runs/8")), server.seen("other")) == (1, [])
 
-            add_run(Archive(tmp_path), "base", sweep(), "2026-01-01")
-            (tmp_path / "settings.toml").write_text(f'github_repository = "{REPOSITORY}"')
-            page.goto(f"{app.address}/inference?unofficialRun=7,8,other/repo&repo=other/repo")
-            traces(page, lambda found: "UNOFFICIAL 7 · h200 vllm fp8" in names(found))
-            go(page, "Runs")
-            expect(page.get_by_role("heading", name="Run 7")).to_be_visible()
-            expect(page.get_by_text("Run 8 could not be fetched")).to_be_visible()
-            assert (len(server.seen("/runs/8")), server.seen("other")) == (1, [])
-
-            (tmp_path / "ledger.jsonl").write_text("{}\n")
-            go(page, "Inference")
-            expect(page.locator(".ss-problem")).to_contain_text("ledger.jsonl")
+    (app.data / "ledger.jsonl").write_text("{}\n")
+    go(page, "Inference")
+    expect(page.locator(".ss-problem")).to_contain_text("ledger.jsonl")
