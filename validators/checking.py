@@ -10,10 +10,9 @@ from sweepscope.support.errors import InputError
 from validators.finding import Finding, Severity
 from validators.ignoring import is_ignored, with_comment_hint
 from validators.inspection import Inspection
-from validators.rule import Rule, all_rules
+from validators.rule import Rule
 from validators.scope import Scope, Target
 from validators.settings import Settings, settings_for
-from validators.since import introduced
 from validators.survey import Survey
 
 
@@ -54,7 +53,7 @@ class Report:
 
 
 def check_paths(paths: Sequence[str], rules: Iterable[Rule] | None = None, since: str | None = None) -> Report:
-    chosen = list(all_rules().values() if rules is None else rules)
+    chosen = None if rules is None else list(rules)
     by_settings: dict[Settings, list[Target]] = defaultdict(list)
     for target in map(Target.parse, paths):
         by_settings[settings_for(target.path)].append(target)
@@ -64,6 +63,8 @@ def check_paths(paths: Sequence[str], rules: Iterable[Rule] | None = None, since
             survey = Survey(Inspection(chosen, settings), Scope(targets, settings)).run()
             findings = survey.scope.within(survey.inspection.findings)
         else:
+            from validators.since import introduced  # Slow to load, and most checks have no use for git.
+
             survey, findings = introduced(targets, settings, chosen, since)
         report.count(survey)
         report.add(findings)

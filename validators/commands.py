@@ -1,5 +1,6 @@
 """The verbs `check` and `rules`."""
 
+import atexit
 import gc
 
 import click
@@ -42,13 +43,9 @@ def check(
 
     A PATH is a folder, a file or RECIPE:SELECTOR. No config or script is executed.
     """
-    ignored = _named(ignore)
-    rules = [rule for rule in _named(select) or all_rules().values() if rule not in ignored]
-    gc.disable()  # Nearly all that a check allocates lives until its end, so collecting only costs time.
-    try:
-        report = _checked_and_fixed(paths, rules, since) if fix else check_paths(paths, rules, since)
-    finally:
-        gc.enable()
+    _pause_collecting()
+    rules = _chosen(_named(select), _named(ignore))
+    report = _checked_and_fixed(paths, rules, since) if fix else check_paths(paths, rules, since)
     if style == "text":
         click.echo(text.render(report))
     elif style == "github":
@@ -61,7 +58,19 @@ def check(
         click.get_current_context().exit(1)
 
 
-def _checked_and_fixed(paths: tuple[str, ...], rules: list[Rule], since: str | None) -> Report:
+def _pause_collecting() -> None:
+    """Stop the garbage collector, here and on the interpreter's way out. Nearly all that a check allocates is kept."""
+    if gc.isenabled():
+        gc.disable()
+        click.get_current_context().call_on_close(gc.enable)
+    atexit.register(gc.freeze)
+
+
+def _chosen(selected: list[Rule], ignored: list[Rule]) -> list[Rule] | None:
+    return [rule for rule in selected or all_rules().values() if rule not in ignored] if selected or ignored else None
+
+
+def _checked_and_fixed(paths: tuple[str, ...], rules: list[Rule] | None, since: str | None) -> Report:
     report, outcomes = fixed(lambda: check_paths(paths, rules, since))
     for line in text.repairs(outcomes):
         notice(line)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sweepscope.catalog.hardware import HardwareTable, shipped_hardware
 from sweepscope.catalog.models import ModelTable, shipped_models
@@ -12,9 +12,11 @@ from sweepscope.config.changelog import Change, added_changes, newest_changes
 from sweepscope.config.checkout import Checkout
 from sweepscope.config.master import Row
 from sweepscope.config.recipe import Recipe
-from sweepscope.jobs.launch_scripts import Launch, LaunchScripts
-from sweepscope.jobs.scripts.following import RowScripts
 from sweepscope.shell.script import Word
+
+if TYPE_CHECKING:
+    from sweepscope.jobs.launch_scripts import Launch
+    from sweepscope.jobs.scripts.following import RowScripts
 
 
 class Binding(NamedTuple):
@@ -51,14 +53,14 @@ class Context:
         return any(fnmatchcase(key, pattern) for pattern in self.own_keys)
 
     @cached_property
-    def scripts(self) -> RowScripts | None:
-        return RowScripts(LaunchScripts(self.checkout)) if self.checkout else None
+    def scripts(self) -> "RowScripts | None":
+        return _scripts_of(self.checkout) if self.checkout else None
 
     @cached_property
-    def former_scripts(self) -> RowScripts | None:
-        return RowScripts(LaunchScripts(self.before)) if self.before else None
+    def former_scripts(self) -> "RowScripts | None":
+        return _scripts_of(self.before) if self.before else None
 
-    def launches(self, row: Row) -> list[Launch]:
+    def launches(self, row: Row) -> "list[Launch]":
         return self.scripts.launchers.of(row) if self.scripts else []
 
     def pins(self, row: Row, name: str) -> list[Word]:
@@ -71,3 +73,11 @@ class Context:
         if changelog is None:
             return []
         return added_changes(changelog, self.before.changelog) if self.before else newest_changes(changelog)
+
+
+def _scripts_of(checkout: Checkout) -> "RowScripts":
+    # Loaded late, since a lone recipe needs neither the matrix nor a job's environment.
+    from sweepscope.jobs.launch_scripts import LaunchScripts
+    from sweepscope.jobs.scripts.following import RowScripts
+
+    return RowScripts(LaunchScripts(checkout))

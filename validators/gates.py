@@ -13,7 +13,7 @@ from sweepscope.jobs.matrix.masters import Masters
 from validators.checking import Report
 from validators.finding import Finding, Severity
 from validators.inspection import Inspection
-from validators.rule import all_rules, rule_named
+from validators.rule import rule_named
 from validators.settings import Settings, settings_for
 
 
@@ -34,10 +34,10 @@ def preflight(
     groups: dict[Settings, dict[Row | None, list[Recipe]]] = defaultdict(lambda: defaultdict(list))
     for recipe in recipes:
         groups[settings_of[recipe.variant.document]][recipe.row].append(recipe)
-    for row in rows:
-        groups[settings_for(row.entry.document.path)].setdefault(row, [])
+    for scripted in rows:
+        groups[settings_for(scripted.entry.document.path)].setdefault(scripted, [])
     for settings, by_row in groups.items():
-        inspection = Inspection(all_rules().values(), settings)
+        inspection = Inspection(None, settings)
         for document in (document for document in variants if settings_of[document] == settings):
             inspection.visit(document, inspection.context())
         context_of = cache(inspection.context)  # A context keeps the scripts that it has read.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sweepscope.support.places import Place
 from validators.finding import Finding
-from validators.rule import all_rules
+from validators.rule import rule_names
 
 _COMMENT = re.compile(r"#\s*sweepscope:\s*ignore\s*(?:\[([^\]]*)\])?", re.I)
 
@@ -16,7 +16,7 @@ def is_ignored(finding: Finding) -> bool:
 
 def with_comment_hint(finding: Finding) -> Finding:
     """Says why a comment beside the finding did not silence it."""
-    if _named_near(finding) <= all_rules().keys():
+    if _named_near(finding).issubset(rule_names()):
         return finding
     hint = f"The ignore comment here names no rule; it takes the form `# sweepscope: ignore[{finding.rule}]`."
     return replace(finding, fault=replace(finding.fault, fix=f"{finding.fault.fix} {hint}"))

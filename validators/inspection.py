@@ -13,7 +13,7 @@ from sweepscope.jobs.scripts.runs import ScriptRun
 from sweepscope.support.places import ConfigError, Unknowable
 from validators.context import Binding, Context
 from validators.finding import Finding, Severity
-from validators.rule import Hook, Rule
+from validators.rule import Hook, Rule, all_rules, rules_without_checkout
 from validators.settings import Settings
 
 _IN_SCRIPTS: dict[type, type] = {Recipe: ScriptRecipe, Worker: ScriptWorker}
@@ -22,18 +22,27 @@ _IN_SCRIPTS: dict[type, type] = {Recipe: ScriptRecipe, Worker: ScriptWorker}
 class Inspection:
     """Collects one finding for each fault in each subject. Merging and filtering come later."""
 
-    def __init__(self, rules: Iterable[Rule], settings: Settings) -> None:
+    def __init__(self, rules: Iterable[Rule] | None, settings: Settings) -> None:
+        """With None for `rules` all apply, and those about checkouts are loaded when the first one turns up."""
         self.settings = settings
         self.findings: list[Finding] = []
         self._hooks: dict[type, list[tuple[Rule, Hook[Any]]]] = defaultdict(list)
+        self._awaits_checkout = rules is None
+        self._use(rules_without_checkout() if rules is None else rules)
+
+    def _use(self, rules: Iterable[Rule]) -> None:
+        self._hooks.clear()
         for rule in rules:
-            if settings.severities.get(rule.name, rule.severity) is not None:
+            if self.settings.severities.get(rule.name, rule.severity) is not None:
                 for subject, hook in rule.hooks:
                     self._hooks[subject].append((rule, hook))
                     if rule.reads_scripts and subject in _IN_SCRIPTS:
                         self._hooks[_IN_SCRIPTS[subject]].append((rule, hook))
 
     def context(self, checkout: Checkout | None = None, before: Checkout | None = None) -> Context:
+        if checkout and self._awaits_checkout:
+            self._awaits_checkout = False
+            self._use(all_rules().values())
         return Context(self.settings.range_ratio, checkout, before, self.settings.own_keys, self.settings.house)
 
     def visit(self, subject: object, context: Context, label: str = "", variants: int = 0) -> None:

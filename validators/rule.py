@@ -9,11 +9,18 @@ from typing import Any, NamedTuple, TypeVar
 
 from sweepscope.support.errors import InputError
 from sweepscope.support.spelling import did_you_mean
+from validators import rules
 from validators.context import Context
 from validators.finding import Fault, Severity
 
 Subject = TypeVar("Subject")
 Hook = Callable[[Subject, Context], Iterable[Fault]]
+
+# How the names begin of rules that see only checkouts, entries and rows. They take a tenth of a small check to load.
+_NEED_A_CHECKOUT = (
+    *("changelog-append-only", "changelog-key", "changelog-missing-entry", "config-file-", "image-mismatch"),
+    *("key-", "launcher-", "master-", "stale-pin", "unknown-runner"),
+)
 
 
 class Example(NamedTuple):
@@ -46,15 +53,23 @@ class Rule:
 
 
 @cache
+def rule_names() -> list[str]:
+    """List the rules without loading them. Every module of `validators.rules` defines one `RULE` of its own name."""
+    return [module.name.replace("_", "-") for module in pkgutil.iter_modules(rules.__path__)]
+
+
 def all_rules() -> dict[str, Rule]:
-    """Every module of `validators.rules` defines one `RULE`."""
-    package = importlib.import_module("validators.rules")
-    modules = (f"{package.__name__}.{module.name}" for module in pkgutil.iter_modules(package.__path__))
-    return {rule.name: rule for rule in (importlib.import_module(module).RULE for module in modules)}
+    return {name: rule_named(name) for name in rule_names()}
+
+
+def rules_without_checkout() -> list[Rule]:
+    """Load only the rules that can apply where there is no master config."""
+    return [rule_named(name) for name in rule_names() if not name.startswith(_NEED_A_CHECKOUT)]
 
 
 def rule_named(name: str) -> Rule:
-    rules = all_rules()
-    if name.lower().replace("_", "-") not in rules:
-        raise InputError(f"there is no rule '{name}'. {did_you_mean(name, rules) or 'See `sweepscope rules`.'}")
-    return rules[name.lower().replace("_", "-")]
+    spelt = name.lower().replace("_", "-")
+    if spelt not in rule_names():
+        raise InputError(f"there is no rule '{name}'. {did_you_mean(name, rule_names()) or 'See `sweepscope rules`.'}")
+    rule: Rule = importlib.import_module(f"{rules.__name__}.{spelt.replace('-', '_')}").RULE
+    return rule

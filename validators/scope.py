@@ -87,6 +87,6 @@ class Scope:
 def _is_script(path: Path) -> bool:
     """Go by the suffix, or for a file without one by its first line."""
     if path.suffix or not is_file(path) or not os.access(path, os.R_OK):
-        return path.suffix in SCRIPT_SUFFIXES
+        return path.suffix.lower() in SCRIPT_SUFFIXES
     with path.open("rb") as file:
         return file.readline(200).rstrip().endswith((b"bash", b"/sh"))

@@ -18,7 +18,9 @@ from validators.settings import Settings
 from validators.survey import Survey
 
 
-def introduced(targets: list[Target], settings: Settings, rules: list[Rule], ref: str) -> tuple[Survey, list[Finding]]:
+def introduced(
+    targets: list[Target], settings: Settings, rules: list[Rule] | None, ref: str
+) -> tuple[Survey, list[Finding]]:
     revision = Revision.forked_from(ref, targets[0].path)
     for target in targets:
         if not target.path.is_relative_to(revision.top):

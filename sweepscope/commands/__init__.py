@@ -1,5 +1,6 @@
 """The `sweepscope` command. A verb's module is loaded only when the verb is called."""
 
+import gc
 import pkgutil
 
 import click
@@ -44,7 +45,11 @@ class _LazyGroup(click.Group):
         return list(_VERBS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return pkgutil.resolve_name(_VERBS[cmd_name]) if cmd_name in _VERBS else None
+        gc.disable()  # Imports make no garbage, and looking for it slows them.
+        try:
+            return pkgutil.resolve_name(_VERBS[cmd_name]) if cmd_name in _VERBS else None
+        finally:
+            gc.enable()
 
 
 @click.group(cls=_LazyGroup, context_settings=HELP_FLAGS)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 import click
@@ -13,11 +14,14 @@ from sweepscope.config.files import YAML_SUFFIXES, absolute, is_folder, yaml_fil
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.variants import select, split_selector
 from sweepscope.jobs.binding import load_recipes, standalone
+from sweepscope.jobs.launch_scripts import LaunchScripts
 from sweepscope.jobs.rows_of_recipes import with_rows
+from sweepscope.jobs.scripts.following import RowScripts
 from sweepscope.jobs.selection import Request, Selection
 from sweepscope.jobs.since import compare_jobs
 from sweepscope.publish.text.job_changes import changes_record, changes_text
 from sweepscope.publish.text.job_text import Shown, shown_job, shown_record, shown_text, shown_variant
+from sweepscope.publish.text.script_text import ShownScript, script_record, script_text
 from sweepscope.support.errors import InputError
 from sweepscope.support.places import ConfigError, Unknowable
 from sweepscope.support.spelling import did_you_mean
@@ -52,14 +56,15 @@ def show(references: tuple[str, ...], config_files: tuple[str, ...], since: str 
     failures: list[object] = []
     paths = [reference for reference in references if _is_path(reference)]
     recipes = [recipe for path in paths for recipe in _recipes(path, workspace, failures)]
-    shown = [one for bindings in with_rows(recipes, workspace) for one in shown_variant(bindings)]
-    checked, entries = [one.recipe for one in shown], []
+    variants = [one for bindings in with_rows(recipes, workspace) for one in shown_variant(bindings)]
+    shown, checked, entries = list[Shown | ShownScript](variants), [one.recipe for one in variants], []
     if keys := [reference for reference in references if reference not in paths]:
         selection = Selection(Request(config_keys=keys, config_files=config_files, evals="none"), workspace)
-        shown += _jobs(selection, failures)
+        shown += _jobs(selection, workspace, failures)
         checked, entries = [*checked, *selection.recipes], selection.entries
     if _print(shown, style, failures) and style == "text":
-        findings = preflight(checked, entries, workspace).findings
+        rows = [one.row for one in shown if isinstance(one, ShownScript)]
+        findings = preflight(checked, entries, workspace, rows).findings
         if errors := sum(finding.severity is Severity.ERROR for finding in findings):
             notice(f"warning: `sweepscope check` finds {plural(errors, 'error')} here; the launch may differ or fail")
     for failure in dict.fromkeys(map(str, failures)):
@@ -111,22 +116,33 @@ def _recipes(reference: str, workspace: Workspace, failures: list[object]) -> It
         yield from (standalone(variant, workspace) for variant in variants)
 
 
-def _jobs(selection: Selection, failures: list[object]) -> Iterator[Shown]:
+def _jobs(selection: Selection, workspace: Workspace, failures: list[object]) -> Iterator[Shown | ShownScript]:
+    scripts_of = cache(lambda checkout: RowScripts(LaunchScripts(checkout)))
     for note in dict.fromkeys([*selection.notes, *(note for job in selection.jobs for note in job.notes)]):
         notice(f"note: {note}")
     for job in selection.jobs:
         if job.recipe:
             yield shown_job(job, job.recipe)
+        elif job.row and not job.row.references:
+            followed = scripts_of(workspace.checkout_of_master(job.row.entry.document)).follow(job.row)
+            runs = {run.load: run for run in reversed(followed.runs)}
+            if followed.obstacle or not runs.keys() >= set(job.concurrencies):
+                failures.append(f"{job.name} cannot be shown: {followed.obstacle or job.skip_reason} ({job.origin})")
+            else:
+                yield ShownScript(job.name, job.row, [runs[load] for load in job.concurrencies])
         else:
             failures.append(f"{job.name} cannot run: {job.skip_reason} ({job.origin})")
 
 
-def _print(shown: Sequence[Shown], style: str, failures: list[object]) -> bool:
+def _print(shown: Sequence[Shown | ShownScript], style: str, failures: list[object]) -> bool:
     """Prints all that can be worked out, and tells whether there was any."""
     parts = []
     for one in shown:
         try:
-            parts.append(shown_record(one) if style == "json" else shown_text(one))
+            if isinstance(one, ShownScript):
+                parts.append(script_record(one) if style == "json" else script_text(one))
+            else:
+                parts.append(shown_record(one) if style == "json" else shown_text(one))
         except Unknowable as error:
             failures.append(error)
     if style == "json":

@@ -46,7 +46,7 @@ def changed_parts(workspace: Workspace, past: Past) -> ChangedParts | None:
         if not is_file(path) or path.suffix in (".py", ".toml"):
             return None
         parts.files.add(path)
-        if path.suffix in SCRIPT_SUFFIXES:
+        if path.suffix.lower() in SCRIPT_SUFFIXES:
             continue
         document = workspace.document(path)
         if document.kind is Kind.MASTER and not document.is_archived:

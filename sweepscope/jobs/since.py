@@ -57,7 +57,7 @@ def _entries(
     new, old = ({entry.key: entry for entry in side.launchers.checkout.entries} for side in (now, then))
     keys = set(new | old)
     if parts:
-        scripts = [path for path in parts.files if path.suffix in SCRIPT_SUFFIXES]
+        scripts = [path for path in parts.files if path.suffix.lower() in SCRIPT_SUFFIXES]
         rows = [*checkout.rows_using(parts.files), *(now.rows_reaching(scripts) if scripts else ())]
         keys = parts.keys | {row.entry.key for row in rows}
     return ((old.get(key), new.get(key)) for key in new | old if key in keys)

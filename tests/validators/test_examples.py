@@ -12,7 +12,7 @@ from sweepscope.config.documents import Kind, read_document
 from sweepscope.config.files import yaml_files
 from tests.support import ROOT
 from validators.reference import page
-from validators.rule import all_rules
+from validators.rule import all_rules, rules_without_checkout
 
 SCHEMAS = {
     Kind.RECIPE: "recipe",
@@ -65,3 +65,10 @@ def test_an_editor_accepts_each_example_as_it_is_written():
 def test_the_pre_commit_hook_runs_a_check(shipped, cli):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     assert "no findings" in cli(*hook["entry"].split()[1:], *hook["args"]).stdout
+
+
+def test_rules_that_are_left_out_without_a_checkout_see_nothing_else():
+    assert all(name == rule.name for name, rule in all_rules().items())
+    left_out = set(all_rules().values()) - set(rules_without_checkout())
+    seen = {subject.__name__ for rule in left_out for subject, _ in rule.hooks}
+    assert seen == {"Checkout", "Entry", "Row", "Binding"}

@@ -195,6 +195,18 @@ def test_what_is_unknown_or_merely_unusual_raises_no_alarm(scripted, old, new):
     assert scripted.rules() == []
 
 
+def test_show_gives_the_commands_of_a_scripted_entry(scripted, cli):
+    scripted.edit(SCRIPT, "more=()", "more=(--api-key hunter2hunter2)")
+    first, second = json.loads(cli("show", "gptoss-*", "--format", "json").stdout)
+    assert (first["file"], first["concurrencies"], second["gpus"]) == (SCRIPT, [4, 16, 64], 4)
+    assert "--max-concurrency 64" in first["commands"][2]["clients"][0]
+    text = cli("show", "gptoss-*").stdout
+    assert "server     vllm serve openai/gpt-oss-120b --port 8000 -tp 2 " in text
+    assert "hunter2" not in text
+    (scripted.root / SCRIPT).unlink()
+    assert "its script is not here" in cli("show", "gptoss-*", code=2).stderr
+
+
 def test_srun_passes_on_only_what_it_exports(scripted):
     scripted.edit(LAUNCHER, "srun ", "srun --export=MODEL ")
     assert "nothing sets `TP`" in scripted.findings()[0]["message"]

@@ -3,12 +3,13 @@
 import re
 
 from sweepscope.shell.script import UNKNOWN
-from sweepscope.support.secrets import scrub_text
 from sweepscope.support.terminal import printable
 
 
 def safe(text: str) -> str:
     """Without credentials and without control characters."""
+    from sweepscope.support.secrets import scrub_text  # A clean report need not compile its many patterns.
+
     return printable(scrub_text(text))
 
 

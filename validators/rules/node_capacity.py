@@ -73,7 +73,7 @@ def check_single_node(row: Row, context: Context) -> Iterator[Fault]:
     if row.references or row.entry.is_multinode or context.checkout is None:
         return
     gpus, sizes = row.label_of("agg").gpus, context.checkout.node_sizes(row.entry.data.word("runner"))
-    if sizes and gpus.value > max(sizes):
+    if gpus.value > max(sizes, default=0) > 0:
         yield Fault(
             gpus.place,
             f"this single-node row needs {gpus.value} GPUs, but its runner's nodes have {max(sizes)}",

@@ -1,9 +1,9 @@
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from sweepscope.config.engines.command_line import Argument
 from sweepscope.config.files import YAML_SUFFIXES
-from sweepscope.config.history import commits_lf
 from sweepscope.config.master import Row
 from sweepscope.config.recipe import Worker
 from sweepscope.jobs.scripts.recipes import ScriptWorker
@@ -52,15 +52,19 @@ def check_text(script: Script, context: Context) -> Iterator[Fault]:
             slip.fix,
             severity=Severity.WARNING if slip.kind == "likely" else None,
         )
-    if script.start.source.path.read_bytes().partition(b"\n")[0].endswith(b"\r") and not commits_lf(
-        script.start.source.path
-    ):
+    if _has_crlf(script.start.source.path):
         yield Fault(
             script.start,
             "the lines end in CRLF, and bash takes the CR for part of each last word",
             JOB_IS_LOST,
             "Save it with LF.",
         )
+
+
+def _has_crlf(path: Path) -> bool:
+    from sweepscope.config.history import commits_lf  # Slow to load, for a check without scripts.
+
+    return path.read_bytes().partition(b"\n")[0].endswith(b"\r") and not commits_lf(path)
 
 
 @RULE.on(Row)

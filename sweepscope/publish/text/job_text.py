@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from sweepscope.config.engines.base import Engine
 from sweepscope.config.recipe import Recipe, Worker
 from sweepscope.config.tree import Map
 from sweepscope.jobs.cluster import Cluster
@@ -15,6 +14,8 @@ from sweepscope.support.places import Unknowable
 from sweepscope.support.terminal import aligned, plural, printable
 
 T = TypeVar("T")
+
+ENGINE_HEADINGS = ("engine uses", "ranks", "requests a rank", "graphs to", "context")
 
 
 class Shown(NamedTuple):
@@ -85,7 +86,7 @@ def shown_text(shown: Shown) -> str:
     lines = [job.name if job else recipe.origin, *(f"  {name:<10} {text}" for name, text in facts.items())]
     lines = [printable(line).replace("\n", " ") for line in lines]
     if _has_settled_workers(recipe):
-        headings = ["role", "workers", "GPUs each", "engine uses", "ranks", "requests a rank", "graphs to", "context"]
+        headings = ["role", "workers", "GPUs each", *ENGINE_HEADINGS]
         table = aligned(headings, map(_row, recipe.workers.values()), right=range(1, len(headings)))
         lines += [f"  {line}" for line in table.splitlines()]
     return "\n".join(lines)
@@ -144,12 +145,15 @@ def _finite(value: Any) -> Any:
 
 
 def _row(worker: Worker) -> list[str]:
-    engine = _if_known(lambda: worker.engine)
     sizes = [worker.role, str(worker.layout.workers.value), str(worker.layout.gpus.value)]
-    return sizes + (_engine_cells(engine) if engine else ["-"] * 5)
+    return sizes + engine_cells(worker.recipe, worker.role)
 
 
-def _engine_cells(engine: Engine) -> list[str]:
+def engine_cells(recipe: Recipe, role: str) -> list[str]:
+    """Fills the columns of `ENGINE_HEADINGS`."""
+    engine = _if_known(lambda: recipe.workers[role].engine)
+    if engine is None:
+        return ["-"] * len(ENGINE_HEADINGS)
     cells = [str(_if_known(count) or "-") for count in (engine.gpus_used, engine.ranks)]
     for read in (engine.request_limit, engine.largest_graph, engine.context_limit):
         found = _if_known(read)
