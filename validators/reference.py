@@ -26,11 +26,11 @@ def explanation(rule: Rule) -> str:
         [
             f"## {rule.name}",
             f"{rule.summary} Severity: {rule.severity}.{since}{scripts}",
-            inspect.cleandoc(rule.details),
             f"Bad, in `{example.file}`:",
             f"```{language}\n{_snippet(example.bad)}\n```",
             "Good:",
             f"```{language}\n{_snippet(example.good)}\n```",
+            inspect.cleandoc(rule.details),
         ]
     )
 

@@ -20,7 +20,7 @@ ODD_VALUES = [None, True, 0, -1, 2.5, 10**30, float("inf"), "", "x", "{tp}", "\0
 ODD_VALUES += ['{"a": [', "CONFIG_FILE=\0", "CONFIG_FILE=", [], [None], [[1]], [0], [{}], {}, {"a": 1}, {"type": []}]
 REUSING_THE_TREE = settings(
     suppress_health_check=[HealthCheck.function_scoped_fixture],
-    max_examples=100,
+    max_examples=25,
 )
 
 

@@ -21,8 +21,8 @@ RULE = Rule(
     they do not list is a note, and a warning if it is one slip from a known one. It is an error only where it must
     be refused: it stands in for a required key, differs from a known one only in case or separators, has a hyphen
     in a file of srtctl's, resembles a key of the retired schema 1, or is absent from the checkout's own validator.
-    The setting `own-keys` names a team's own. Of the engines' own arguments, only those that other rules read are
-    checked. Master configs in a `deprecated/` folder need only parse.
+    The setting `own-keys` names a team's own. The engines' arguments are left to [`engine-flag`](#engine-flag).
+    Master configs in a `deprecated/` folder need only parse.
     """,
     example=Example(
         "vllm/sweep.yaml",
