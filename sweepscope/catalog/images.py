@@ -1,6 +1,7 @@
 """Container image names."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 # The tags of Dynamo's and vendors' images are their own, and say nothing of the engine inside.
@@ -38,23 +39,27 @@ def release_of(image: str, engine: str) -> Release | None:
     return Release(number, bool(_BUILD_OF_A_RELEASE.fullmatch(tagged[2])))
 
 
+@lru_cache(maxsize=1024)
 def vendor_of(image: str) -> str | None:
     """Tell whose GPUs an image is built for, where its name shows it."""
     name, tag, _ = _parts(image.lower())
     return next((vendor for vendor, mark in _VENDORS.items() if mark.search(f"{name}:{tag}")), None)
 
 
+@lru_cache(maxsize=1024)
 def engine_of(image: str) -> str | None:
     """Name the engine whose official image this is."""
     name = _parts(image)[0]
     return next((engine for engine, official in _OFFICIAL.items() if re.search(f"(^|/){official}$", name)), None)
 
 
+@lru_cache(maxsize=1024)
 def generation_of(image: str) -> str | None:
     """Tell which generation of GPUs an image is built for, where its name shows just one."""
     return _only_mark(image, _GENERATIONS)
 
 
+@lru_cache(maxsize=1024)
 def platform_of(image: str) -> str | None:
     """Tell which CPUs an image is built for, where its name shows just one kind."""
     return _only_mark(image, _PLATFORMS)
@@ -83,6 +88,7 @@ def plain_name(reference: str) -> str:
     return re.sub(r"^(docker://)?(docker\.io/)?(library/)?", "", reference.strip().replace("#", "/"))
 
 
+@lru_cache(maxsize=1024)
 def _parts(reference: str) -> tuple[str, str, str]:
     tagged, _, digest = plain_name(reference).partition("@")
     name, has_tag, tag = tagged.rpartition(":")

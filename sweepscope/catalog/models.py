@@ -1,7 +1,7 @@
 """How large each model is: the shipped figures, and users' own over them."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -48,6 +48,7 @@ class ModelTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return ModelTable(self.models | {_key(name): model for name, model in own.items()})
 
 
+@lru_cache(maxsize=1024)
 def _key(name: str) -> str:
     return names.model(name).rpartition("/")[2].lower()
 

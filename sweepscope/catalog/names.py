@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from functools import lru_cache
 from pathlib import Path
 
 _TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
@@ -59,6 +60,7 @@ def precision(name: str) -> str:
     return _look_up("precisions", name)
 
 
+@lru_cache(maxsize=1024)
 def known_precision(name: str) -> str | None:
     """The precision among the words of a name such as `modelopt_fp4`."""
     return next((key for key in map(precision, re.split(r"[_\W]+", name)) if key in _TABLE["known_precisions"]), None)

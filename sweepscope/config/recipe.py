@@ -43,7 +43,7 @@ class Worker:
     def decodes(self) -> bool:
         return self.role != "prefill"
 
-    @property
+    @cached_property
     def engine_type(self) -> str:
         return _engine_section(self.settings).word("type") or self.recipe.engine_type
 

@@ -63,6 +63,7 @@ class Engine(ABC):
         self.args = args
         self.deployment = deployment
         self.options: dict[str, Located[Any]] = {}
+        self._sizes: dict[str, Located[int]] = {}
         meaning_of = self.meaning_of
         # Flags are passed in sorted order, so of two spellings the later one wins.
         for key in sorted(key for key in args if meaning_of(key)):
@@ -121,10 +122,12 @@ class Engine(ABC):
 
     def size(self, meaning: str) -> Located[int]:
         """Read a parallel size, which is 1 unless stated."""
-        size = self.integer(meaning) or self.default(meaning, 1)
-        if size.value < 1:
-            raise WrongType(size, "at least 1")
-        return size
+        if meaning not in self._sizes:
+            size = self.integer(meaning) or self.default(meaning, 1)
+            if size.value < 1:
+                raise WrongType(size, "at least 1")
+            self._sizes[meaning] = size
+        return self._sizes[meaning]
 
     def switch(self, meaning: str) -> Located[bool] | None:
         """Return the switch, if it is on."""

@@ -54,6 +54,8 @@ def arguments_of(args: Map) -> list[Argument]:
 
 
 def _as_words(value: Any) -> tuple[str, ...]:
+    if type(value) in (int, float):
+        return (str(value),)
     items = [] if isinstance(value, bool) else value if isinstance(value, list) else [value]
     # A nested mapping reaches the server as JSON from some launchers, and as Python text from others.
     return tuple(
