@@ -80,6 +80,7 @@ def test_no_page_is_wider_than_a_phone_and_a_swipe_scrolls(page, site):
     open_page(page, f"{(site / 'index.html').as_uri()}?unofficialRun=slow")
     assert page.locator("#chart .nsewdrag").bounding_box()["width"] > 290
     assert (figure(page)["layout"]["dragmode"], page.locator(".modebar-btn").count()) == (False, 0)
+    assert figure(page)["data"][-1]["line"]["color"] == "rgb(80,149,237)", "a dark page has lighter colours"
     show = """async (name) => {
       const [content, filters] = ["content", "filters"].map((id) => document.getElementById(id));
       const load = (path) => new Promise((resolve) => {

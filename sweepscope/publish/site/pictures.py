@@ -22,7 +22,10 @@ BROWSER_NAMES = (
     "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable",
     "microsoft-edge",
 )  # fmt: skip
-BROWSER_FLAGS = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
+BROWSER_FLAGS = (
+    "--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update",
+    "--font-render-hinting=none",
+)  # fmt: skip
 PLOTLY = files("plotly").joinpath("package_data/plotly.min.js")
 _START = """() => {
   const load = async (path) => JSON.parse(await loadResource(path));

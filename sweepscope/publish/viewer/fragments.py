@@ -57,7 +57,7 @@ def card_html(review: Review, ledger: Ledger, variants: Sequence[VariantsBlock])
     audits = [review_words.audit_line(audit) for audit in review.audits]
     pressing = [line for line in lines if line.tone == "bad" or line in audits]
     winners = [one.lines[0] if len(variants) == 1 else one.titled_outcome for one in variants]
-    lines = [*pressing, *winners, *(line for line in lines if line not in pressing)]
+    lines = [*winners[:1], *pressing, *winners[1:], *(line for line in lines if line not in pressing)]
     # A single line takes no more room than the fold that would hide it.
     shown = max(len(pressing) + bool(winners), _MOST_UNFOLDED)
     shown += len(lines) == shown + 1

@@ -124,7 +124,9 @@ function withPoints(line, isWanted) {
 export function byVariant(choices, cast) {
   const [run, ...others] = cast.filter(({ role }) => role === "run");
   const points = run && !others.length ? run.line.points : [];
-  const variants = sortedBy(unique(points.map(({ variant }) => variant)), String);
+  const variants = unique(points.map(({ variant }) => variant)).sort(
+    new Intl.Collator("en", { numeric: true }).compare,
+  );
   if (variants.length < 2 || variants.length > MOST_LINES) return cast;
   const isTuning = points.filter(({ variant }) => variant).length > points.length / 2;
   if (!choices.flag("by_variant", isTuning && choices.query.text("i_optimal") !== "1")) return cast;

@@ -16,6 +16,8 @@ const SLIDE_THEME = { paper: "#ffffff", ink: "#22252b", family: "Helvetica, Aria
 const SLIDE_MARGIN = { l: 110, r: 40, t: 100, b: 70 };
 const SUBTITLE_ROW = { height: 18, pattern: /\S.{0,155}(?=\s|$)|\S+/g };
 const SCREEN_HEIGHTS = { least: 340, most: 640 };
+const PHONE_HEIGHT = 400;
+const WHITE_IN_THE_DARK = 0.22;
 const CAPTION_HEIGHT = 52;
 const NEAR = [0, -3, 3, -6, 6]; // pixels from the pointer at which a line counts as pointed at
 
@@ -30,7 +32,17 @@ function themed({ data, layout }, { paper, ink, family, size }) {
     xaxis: grid,
     yaxis: grid,
   };
-  return JSON.parse(JSON.stringify({ data, layout: { ...layout, template: { layout: look } } }));
+  const isDark = Number(paper.match(/^rgb\((\d+)/)?.[1]) < 128;
+  const figure = { data, layout: { ...layout, template: { layout: look } } };
+  return JSON.parse(JSON.stringify(figure, isDark && data[0]?.type !== "bar" ? lightened : undefined));
+}
+
+/** Mixes white into the colours of lines and markers, which look dull on a dark page. @param {string} key @param {unknown} value */
+function lightened(key, value) {
+  const isColour = typeof value === "string" && /^#[0-9a-f]{6}$/.test(value) && /^(\d+|color|arrowcolor)$/.test(key);
+  if (!isColour) return value;
+  const parts = [1, 3, 5].map((at) => Number.parseInt(value.slice(at, at + 2), 16));
+  return `rgb(${parts.map((part) => Math.round(part + (255 - part) * WHITE_IN_THE_DARK))})`;
 }
 
 /** @param {Plotted} target @param {Chart} chart @param {(query: Query) => void} go */
@@ -38,7 +50,7 @@ export async function draw(target, chart, go) {
   const style = getComputedStyle(target);
   const theme = { paper: style.backgroundColor, ink: style.color, family: style.fontFamily, size: 12 };
   const size = { width: target.clientWidth, height: chart.height };
-  if (chart.fillsScreen && !isNarrow(size)) size.height = heightLeft(target);
+  if (chart.fillsScreen) size.height = isNarrow(size) ? PHONE_HEIGHT : heightLeft(target);
   const { data, layout } = themed(chart.figure(size), theme);
   target.style.height = `${layout.height}px`;
   const config = { ...PLOTLY_CONFIG, displayModeBar: isNarrow(size) ? false : "hover" };

@@ -160,7 +160,7 @@ export function styled(drawn) {
     const hasHardwareColour = one.role === "other" || (isByHardware && one.role === "official");
     const usual = hasHardwareColour ? hardwareColour(one.line.hardware) : paletteColour(place);
     const colour = one.age === undefined ? usual : ageColour(one.age);
-    return { ...one, colour, markerColour: colour, symbol };
+    return { ...one, colour, markerColour: colour, symbol: one.age === 0 ? SYMBOLS[0] : symbol };
   });
 }
 

@@ -21,10 +21,11 @@ const PALETTE = [
   "#7868d8", "#9a6240", "#5f9420", "#7090b8", "#d81098", "#007068", "#b04048", "#7c5c8c",
 ];
 const AGE_COLOURS = ["#1f77e8", "#009db0", "#119a60", "#5f9420", "#a08c00", "#c88800", "#e06c00", "#9a6240"];
+// A star would pass for a suspect point.
 // biome-ignore format: a table
 export const SYMBOLS = [
-  "circle", "square", "diamond", "triangle-up", "star", "triangle-down", "pentagon", "hexagram", "triangle-left",
-  "bowtie", "triangle-right", "hourglass", "diamond-tall",
+  "circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "triangle-left", "bowtie",
+  "triangle-right", "hourglass", "diamond-tall",
 ];
 export const SUSPECT_SYMBOL = "asterisk-open";
 export const NEUTRAL = "#808495";
