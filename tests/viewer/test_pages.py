@@ -81,6 +81,15 @@ def test_a_runs_link_shows_it_over_its_baseline_alone_with_every_point_tied(view
     assert all(trace["opacity"] < 0.5 for trace in others)
 
 
+def test_faint_curves_have_dominated_points_only_on_request(viewer, own):
+    add_run(own, "base", [*sweep(), *sweep(tp=4, speed=0.3)], "2026-01-01")
+    add_run(own, "trial", sweep(hw="b200"))
+    viewer.use(own)
+    views = [viewer.compose(f"unofficialRun=trial&all_curves=1&i_optimal={value}") for value in ("", "0")]
+    usual, asked = (len(places(view["figure"]["data"][0])) for view in views)
+    assert usual < asked == 12
+
+
 def test_points_that_moved_far_get_an_arrow_with_their_load_and_change(viewer, own):
     add_run(own, "base", [fixed_row(4, tput_per_gpu=100.0), fixed_row(64, tput_per_gpu=1000.0)], "2026-01-01")
     add_run(own, "trial", [fixed_row(4, tput_per_gpu=99.0), fixed_row(64, tput_per_gpu=200.0)])

@@ -28,11 +28,14 @@ export function choosePlot(context, cast, subject) {
   const canSummarise = isCrowded && unique(lines.map((line) => line.hardware)).length > 1;
   const isOverview = canSummarise && !choices.query.text("i_active") && !choices.flag("all_curves");
   const frontierOnly = choices.flag("i_optimal", !hasRun);
+  // Faint curves have their dominated points only where the link asks for them.
+  const isThinned = (/** @type {Cast} */ { role }) =>
+    frontierOnly || (role === "other" && !choices.query.text("i_optimal"));
 
   const placed = cast.map((one) => ({ ...one, items: place(catalogue, one, x, y) }));
   const whole = (isOverview ? bestOfEachHardware(placed) : placed).map((one) => withFrontier(one, x, y));
   const drawn = whole
-    .map((one) => (frontierOnly || one.role === "other" ? { ...one, items: one.items.filter(isOnFrontier) } : one))
+    .map((one) => (isThinned(one) ? { ...one, items: one.items.filter(isOnFrontier) } : one))
     .filter((one) => one.items.length);
   const prices = priceRemarks(catalogue, lines, y);
   return {
