@@ -29,6 +29,7 @@ def preflight(
     Exclusions do not apply, since an experiment costs the same GPU hours as any other job.
     """
     report, workspace = Report(), workspace or Workspace()
+    files = {row.entry.document.path for row in rows}
     variants = Counter(recipe.variant.document for recipe in recipes)
     settings_of = {document: settings_for(document.path) for document in variants}
     groups: dict[Settings, dict[Row | None, list[Recipe]]] = defaultdict(lambda: defaultdict(list))
@@ -53,8 +54,9 @@ def preflight(
                 for run in context.scripts.follow(row).runs:
                     inspection.visit_run(run, context)
                     inspection.visit(run.script, context, row.entry.key)
+                    files.add(run.script.start.source.path)
         report.add(inspection.findings)
-    report.files = len(variants)
+    report.files = len(variants) + len(files)
     return report
 
 

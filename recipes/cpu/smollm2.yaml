@@ -15,6 +15,7 @@ base:
     cpus-per-task: "2" # one for the server and one for the client
   environment:
     HF_HUB_OFFLINE: "1" # recipes/cpu/run has downloaded the model
+    PYTHONDONTWRITEBYTECODE: "" # or every start would compile PyTorch and AIPerf again
   engine:
     type: command
     framework: transformers

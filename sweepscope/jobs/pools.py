@@ -27,6 +27,7 @@ from sweepscope.support.places import ConfigError
 _SLURM_PROGRAMS = ("salloc", "srun", "sbatch", "srtctl")
 # The container's path, as InferenceX's workflow has it, for a checkout that has no workflow to read.
 _USUAL_VARIABLES = {"RESULT_DIR": "/workspace/results"}
+_USUAL_NODE_GPUS = 8
 
 
 class Cost(NamedTuple):
@@ -81,7 +82,7 @@ class Pools:
         deployment, launch = setup_of_row(row).deployment, self._launches(row)[pool]
         gpus = deployment.gpus if deployment else 0
         size = min(self._checkout(row).node_sizes(row.entry.data.word("runner")) - {0}, default=0)
-        nodes = ceil_div(gpus, size) if size and row.entry.is_multinode else 1
+        nodes = ceil_div(gpus, size or _USUAL_NODE_GPUS) if row.entry.is_multinode else 1
         asks = [call for call in launch.calls if call.program in _SLURM_PROGRAMS]
         is_whole = row.entry.is_multinode or any(call.flag("--exclusive") for call in asks)
         limit = next((found for call in asks if (found := call.option("--time", "-t"))), None)

@@ -34,7 +34,7 @@ def slurm_installed():
 def scenarios(request, slurm_installed, tmp_path_factory):
     """Starts the module's selected scenarios together, since each mostly waits for Slurm."""
     tests = [item.function for item in request.session.items if item.module is request.module]
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(12) as pool:
         yield {
             test: pool.submit(test.scenario, tmp_path_factory.mktemp("slurm"))
             for test in tests

@@ -24,7 +24,7 @@ SERVER, CLIENT = (shlex.join([sys.executable, "-S", str(STANDINS / name)]) for n
 PATIENCE_SECONDS = 300
 # Importing takes most of a short launcher's time, so each is forked from a process that has done it once.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["pytest", "sweepscope.commands.run", "sweepscope.commands.logs", __name__])
+_FORKS.set_forkserver_preload(["pytest", "tests.launcher.warm", __name__])
 # Starting one process reads the exit codes of all, and two threads must not read the same one.
 _POLLING = threading.Lock()
 

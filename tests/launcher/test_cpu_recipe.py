@@ -1,4 +1,4 @@
-"""The real server and client under real Slurm. The first run installs them, which takes minutes and 2.4 GB."""
+"""The real server and client under real Slurm. The first run installs them, which takes 1.8 GB."""
 
 import os
 import subprocess

@@ -95,15 +95,6 @@ def test_a_server_that_crashes_shows_the_end_of_its_log(project, run):
     assert (project.states(), project.loads()) == (["FAILED"], [])
 
 
-def test_a_hung_client_times_out_and_a_stubborn_server_is_killed(project, run):
-    hung = recipe(env={"SERVER_MODE": "stubborn"}, benchmark={"command": f"{CLIENT}; sleep 600"})
-
-    launch = run(hung, flags=["--client-timeout", 8]).ends(1)
-
-    assert "FAILED 124:0: the client timed out" in launch.stderr
-    assert (project.loads(), project.survivors()) == ([1, 2, 4], [])
-
-
 def test_no_server_outlives_a_job_that_is_killed_outright(project, run):
     launch = run(recipe(env=client_does("wait")))
     project.until_waiting()
@@ -267,7 +258,7 @@ def test_a_summary_for_other_gpus_than_the_recipes_gives_no_point(project, run):
 
 
 def test_a_long_log_keeps_its_start_and_its_end(project, run):
-    command = f"{CLIENT}; seq 1000000; head -c 300M /dev/zero | gzip -1 >$RESULT_DIR/trace.gz"
+    command = f"{CLIENT}; seq 1000000; head -c 10M /dev/zero | gzip -1 >z; cat {'z ' * 30}>$RESULT_DIR/trace.gz"
     command += '; ln -s nowhere "$RESULT_DIR/../dangling.json"'
 
     run(recipe(benchmark={"command": command})).ends()

@@ -115,6 +115,7 @@ def test_a_rows_scripts_are_checked_and_a_dry_run_plans_it_all_the_same(project,
     dry, real = (cli("run", "--config-keys", KEY, "--no-evals", *flags, code=1) for flags in (["--dry-run"], []))
 
     assert all("benchmarks/single_node/serve.sh:1" in result.stderr for result in (dry, real))
+    assert "Checked 2 files" in dry.stderr
     assert "Backend script: 2 jobs" in dry.stdout
     assert f"{KEY} cannot run without --force" in dry.stdout
     assert (real.stdout, (project.folder / ".sweepscope").exists()) == ("", False)

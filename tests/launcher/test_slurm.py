@@ -4,7 +4,7 @@ import os
 import shutil
 import signal
 
-from tests.launcher.project import client_does, eventually, recipe
+from tests.launcher.project import CLIENT, client_does, eventually, recipe
 from tests.launcher.sandbox import on_slurm
 
 FORGETFUL = ["MinJobAge=2"]
@@ -29,7 +29,10 @@ def forgotten_while_unwatched(project, cluster):
 
 @on_slurm()
 def test_time_limit(project, cluster):
-    launch = waiting_sweep(project, slurm={"time_limit": "00:01:00"}).ends(1)
+    launch = waiting_sweep(project, slurm={"time_limit": "00:09:00"})
+    assert "TimeLimit=00:09:00" in cluster("scontrol", "show", "job", "1")
+    cluster("scontrol", "update", "job=1", "EndTime=now+5")  # sooner than the least limit, which is a minute
+    launch.ends(1)
 
     assert (project.states(), project.loads(), cluster.jobs_ever()) == (["TIMEOUT"], [1], 1)
     assert "TIMEOUT: it was running the benchmark" in launch.stderr
@@ -43,6 +46,16 @@ def test_the_local_backend_keeps_the_time_limit_too(project, cluster):
 
     assert (project.states(), project.loads(), project.survivors()) == (["TIMEOUT"], [1], [])
     assert cluster.jobs_ever() == 0
+
+
+@on_slurm()
+def test_a_hung_client_times_out_and_a_stubborn_server_is_killed_without_slurms_help(project, cluster):
+    hung = recipe(env={"SERVER_MODE": "stubborn"}, benchmark={"command": f"{CLIENT}; sleep 600"})
+
+    launch = project("run", *project.recipes(hung), "--backend", "local", "--run", "r", "--client-timeout", 8, code=1)
+
+    assert "FAILED 124:0: the client timed out" in launch.stderr
+    assert (project.loads(), project.survivors()) == ([1, 2, 4], [])
 
 
 @on_slurm()
@@ -223,10 +236,10 @@ def test_a_server_that_never_gets_healthy_and_a_client_that_dies_halfway(project
     assert project.survivors() == []
 
 
-@on_slurm()
+@on_slurm(nodes=2)
 def test_cancel_stops_our_jobs_only(project, cluster):
     stranger = cluster("sbatch", "--parsable", "--job-name=r.00000000.1", "-o/dev/null", "--wrap", "sleep 600").strip()
-    # One runs, one is pending behind it, and one has not been submitted.
+    # Each needs a whole node. One runs beside the stranger's, one is pending, and one has not been submitted.
     launch = waiting_sweep(project, "--max-jobs", 2, jobs=3, roles={"agg": {"gpus": 8}})
     eventually(lambda: len(cluster.jobs()) == 3)
 

@@ -1,45 +1,39 @@
-"""A stand-in for an inference server. It answers its health check, and SERVER_MODE makes it do more."""
+"""A stand-in for an inference server. It answers its health check, and SERVER_MODE makes it do more.
 
+Tests start it hundreds of times, so it does without http.server, which is slow to import.
+"""
+
+import contextlib
 import json
 import os
 import signal
-import subprocess
+import socket
 import sys
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import count
 from pathlib import Path
 
 mode = os.environ.get("SERVER_MODE", "")
-control = Path(os.environ["CONTROL"])
-scrapes = []
+scrapes = count(1)
 
 
-def counters(count):
+def counters(scrape):
     """As vLLM names them. Between two scrapes come 40 prompts of ISL tokens, the second time mostly from the cache."""
     asked = 40 * int(os.environ["ISL"])
-    totals = {"queries": count * asked, "hits": 0.75 * asked * (count >= 4)}
+    totals = {"queries": scrape * asked, "hits": 0.75 * asked * (scrape >= 4)}
     return "".join(f'vllm:prefix_cache_{name}_total{{engine="0"}} {total}\n' for name, total in totals.items())
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        if self.path == "/die":
-            print("CUDA out of memory", flush=True)
-            os._exit(9)
-        if self.path == "/metrics" and mode == "metrics":
-            scrapes.append(self.path)
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(counters(len(scrapes)).encode())
-            return
-        self.send_response(200 if self.path == "/health" and mode != "unhealthy" else 503)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
+def answer(path):
+    if path == "/die":
+        print("CUDA out of memory", flush=True)
+        os._exit(9)
+    if path == "/metrics" and mode == "metrics":
+        return f"HTTP/1.0 200 OK\r\n\r\n{counters(next(scrapes))}"
+    return f"HTTP/1.0 {'200 OK' if path == '/health' and mode != 'unhealthy' else '503 Unavailable'}\r\n\r\n"
 
 
 def note(name, text):
-    with (control / name).open("a") as file:
+    with Path(os.environ["CONTROL"], name).open("a") as file:
         file.write(f"{text}\n")
 
 
@@ -51,5 +45,11 @@ if mode == "crash":
 if mode == "stubborn":
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 # Engines leave workers behind, some of them in sessions of their own.
-subprocess.Popen(["sleep", "600"], start_new_session=True)
-HTTPServer((os.environ["SRT_FRONTEND_HOST"], int(os.environ["SRT_FRONTEND_PORT"])), Handler).serve_forever()
+os.posix_spawn("/bin/sleep", ["sleep", "600"], os.environ, setsid=True)
+with socket.create_server((os.environ["SRT_FRONTEND_HOST"], int(os.environ["SRT_FRONTEND_PORT"]))) as server:
+    while True:
+        with server.accept()[0] as peer, peer.makefile() as request, contextlib.suppress(OSError, IndexError):
+            path = request.readline().split()[1]
+            while request.readline().strip():
+                pass
+            peer.sendall(answer(path).encode())
