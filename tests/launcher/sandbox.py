@@ -7,13 +7,10 @@ import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from filelock import FileLock
-
 from tests.launcher.project import Project
 from tests.support import require_program
 
 SCRIPT = Path(__file__).with_name("slurm-sandbox")
-_PORTS_LOCK = Path(tempfile.gettempdir()) / "slurm-sandbox-ports.lock"
 _ACCOUNTING_PROGRAMS = ("slurmdbd", "mariadbd", "mariadb", "mariadb-install-db")
 
 
@@ -56,10 +53,7 @@ def sandbox(nodes=1, accounting=False, settings=()):
     # A node that is slow on a busy machine must not be taken for dead.
     configuration = "\n".join(["SlurmdTimeout=300", *settings])
     variables = {"SANDBOX_NODES": str(nodes), "SANDBOX_ACCOUNTING": str(int(accounting)), "SANDBOX_CONF": configuration}
-    with FileLock(_PORTS_LOCK):
-        subprocess.run(
-            [SCRIPT, "up", cluster.folder], env=os.environ | variables, stdout=subprocess.DEVNULL, check=True
-        )
+    subprocess.run([SCRIPT, "up", cluster.folder], env=os.environ | variables, stdout=subprocess.DEVNULL, check=True)
     try:
         yield cluster
     finally:

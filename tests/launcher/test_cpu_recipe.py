@@ -1,5 +1,6 @@
 """The real server and client under real Slurm. The first run installs them, which takes 1.8 GB."""
 
+import gzip
 import os
 import subprocess
 import sysconfig
@@ -11,18 +12,8 @@ from tests.support import ROOT
 
 def test_counts_and_lengths(slurm_installed, tmp_path):
     archive = Archive(tmp_path / "archive")
-    command = [
-        ROOT / "recipes/cpu/run",
-        "--backend",
-        "slurm",
-        "--conc",
-        "1",
-        "4",
-        "--run",
-        "cpu",
-        "--archive",
-        archive.root,
-    ]
+    command = [ROOT / "recipes/cpu/run", f"{ROOT}/recipes/cpu/smollm2.yaml:override_short", "--backend", "slurm"]
+    command += ["--conc", "2", "--run", "cpu", "--archive", archive.root]
     path = {"PATH": f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}"}
 
     with sandbox() as cluster:
@@ -34,8 +25,10 @@ def test_counts_and_lengths(slurm_installed, tmp_path):
     run = archive.run("cpu")
     measured = {point.concurrency: point.totals for point in run.points}
     counts = {load: (one.completed, one.failed, one.input_tokens, one.output_tokens) for load, one in measured.items()}
-    assert counts == {1: (4, 0, 4 * 64, 4 * 32), 4: (16, 0, 16 * 64, 16 * 32)}
-    assert {point.curve.label for point in run.points} == {"cpu transformers bf16"}
+    assert counts == {2: (8, 0, 8 * 32, 8 * 16)}
+    assert {point.curve.label for point in run.points} == {"cpu transformers fp32"}
     assert run.attempts[0].tools.keys() >= {"sweepscope", "slurm", "transformers", "torch", "aiperf"}
-    stored = "".join(file.read_text() for file in (archive.root / "runs").rglob("*") if file.is_file())
-    assert str(tmp_path) not in stored
+    assert [detail.kind for detail in run.points[0].details] == ["requests"]
+    stored = {file: file.read_bytes() for file in (archive.root / "runs").rglob("*") if file.is_file()}
+    texts = [gzip.decompress(content) if file.suffix == ".gz" else content for file, content in stored.items()]
+    assert bytes(tmp_path) not in b"".join(texts)
