@@ -1,6 +1,6 @@
-"""The site's build, rebuild and first chart: python -m benchmarks.static_site [RUNS]
+"""The site's build, rebuild and first chart: python -m benchmarks.static_site [RUNS [POINTS]]
 
-It builds the site for RUNS runs, by default 200, and for ten times as many.
+It builds the site for RUNS runs, by default 200, of POINTS points, by default 250, and for ten times as many.
 """
 
 import json
@@ -22,13 +22,13 @@ RUNS, POINTS_PER_RUN = 200, 250
 REPEATS = 7
 
 
-def builds(folder: Path, runs: int) -> dict[str, Cost]:
+def builds(folder: Path, runs: int, points: int) -> dict[str, Cost]:
     """Builds a site, and again after one more official run and one more unofficial one."""
-    archive = ("--archive", build_archive(folder / "archive", runs, POINTS_PER_RUN).root)
+    archive = ("--archive", build_archive(folder / "archive", runs, points).root)
     costs = {"build": sweepscope("site", folder / "site", *archive)}
     publish = ("--official", "--date", FIRST_DAY + timedelta(runs))
     for number, kind, flags in ((runs, "official", publish), (runs + 3, "unofficial", ())):
-        (folder / "rows.json").write_text(json.dumps(rows(number, POINTS_PER_RUN)))
+        (folder / "rows.json").write_text(json.dumps(rows(number, points)))
         sweepscope("import", folder / "rows.json", "--run", run_id(number), *flags, *archive)
         costs[f"rebuild after an {kind} run"] = sweepscope("site", folder / "site", *archive)
     return costs
@@ -37,10 +37,10 @@ def builds(folder: Path, runs: int) -> dict[str, Cost]:
 def build_table(folder: Path, runs: int, costs: dict[str, Cost]) -> str:
     size = sum(file.stat().st_size for file in (folder / "site").rglob("*")) / 2**20
     lines = [
-        [name, f"{seconds:.1f} s", f"{cpu:.1f} s", f"{seconds / costs['build'].seconds:.1%}", f"{megabytes:.0f} MB"]
+        [name, f"{seconds:.1f} s", f"{cpu:.1f} s", f"{cpu / costs['build'].cpu_seconds:.1%}", f"{megabytes:.0f} MB"]
         for name, (seconds, megabytes, cpu) in costs.items()
     ]
-    return aligned([f"{runs:,} runs, {size:,.0f} MB", "time", "CPU", "of a build", "memory"], lines, range(1, 5))
+    return aligned([f"{runs:,} runs, {size:,.0f} MB", "time", "CPU", "of a build's", "memory"], lines, range(1, 5))
 
 
 def first_chart_table(folder: Path, unofficial_run: str) -> str:
@@ -59,11 +59,11 @@ def first_chart_table(folder: Path, unofficial_run: str) -> str:
     return aligned(["first chart", "time", ""], lines, (1,))
 
 
-def main(runs: int) -> None:
+def main(runs: int = RUNS, points: int = POINTS_PER_RUN) -> None:
     full = []
     for count in (runs, 10 * runs):
         with tempfile.TemporaryDirectory() as name:
-            costs = builds(Path(name), count)
+            costs = builds(Path(name), count, points)
             full.append(costs["build"])
             print(build_table(Path(name), count, costs), flush=True)
             print(first_chart_table(Path(name), run_id(count - 1)), end="\n\n", flush=True)
@@ -72,4 +72,4 @@ def main(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else RUNS)
+    main(*map(int, sys.argv[1:]))

@@ -18,6 +18,7 @@ HARDWARE = ("h100", "h200", "b200", "b300", "mi355x")
 LENGTHS = ((1024, 1024), (8192, 1024))
 SETUPS = list(product(MODELS, LENGTHS, HARDWARE, ("sglang", "vllm"), ("fp8", "fp4")))
 LOADS = list(product((4, 8), (4, 8, 16, 32, 64)))
+RUNS_TO_A_ROUND = 8
 FIRST_DAY = date(2024, 1, 1)
 
 
@@ -26,13 +27,14 @@ def run_id(number: int) -> str:
 
 
 def rows(number: int, count: int) -> list[dict[str, Any]]:
-    """Successive runs work through all 200 curves, ten points to a curve, and start again."""
-    noise = random.Random(number)
+    """Successive runs work through 200 curves, ten points to a curve, and start again. Small runs take fewer curves."""
+    noise, curves = random.Random(number), -(-count // len(LOADS))
+    setups = SETUPS[: RUNS_TO_A_ROUND * curves]
 
     def endless() -> Iterator[dict[str, Any]]:
-        index = number * -(-count // len(LOADS))
+        index = number * curves
         while True:
-            yield from (_row(SETUPS[index % len(SETUPS)], tp, conc, noise) for tp, conc in LOADS)
+            yield from (_row(setups[index % len(setups)], tp, conc, noise) for tp, conc in LOADS)
             index += 1
 
     return list(islice(endless(), count))

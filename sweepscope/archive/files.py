@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 RUN_FILE, POINTS_FILE, EVALS_FILE, JOB_COUNTS_FILE = "run.json", "points.jsonl", "evals.jsonl", "job-counts.jsonl"
 RECORDED = "recorded"
+RUNS_IN_MEMORY = 256
 RESTORE = "restore it from git"
 EDITED = "changed since it was archived"
 _VERSION = re.compile(rb'"format_version":\s*(\d{1,9})')
@@ -158,7 +159,7 @@ def _entries(path: Path, content: bytes) -> list[Entry]:
     return entries
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=RUNS_IN_MEMORY)
 def _points(path: Path, _: object, expected: str | None, count: int) -> Sequence[Point]:
     points = _records(path, Point, expected, count)
     for number, point in enumerate(points, 1):

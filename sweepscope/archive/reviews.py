@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 from sweepscope.archive.official import Official
+from sweepscope.archive.remembering import once_for_each_run
 from sweepscope.archive.store import Archive, combine
 from sweepscope.records.metrics import Metric
 from sweepscope.records.model import Eval
@@ -40,7 +41,13 @@ def audit_run(archive: Archive, run: Run, expectations: Expectations | None = No
     """Audits a run under the archive's pass marks, bands and catalogue."""
     settings = archive.settings()
     marks, catalog = PassMarks(settings.pass_marks), archive.catalog()
-    return audit(run, replace(expectations or Expectations(), marks=marks, bands=settings.bands, catalog=catalog))
+    expected = replace(expectations or Expectations(), marks=marks, bands=settings.bands, catalog=catalog)
+    return _audit(run.id, run, expected)
+
+
+@once_for_each_run
+def _audit(_run_id: str, run: Run, expectations: Expectations) -> Audit:
+    return audit(run, expectations)
 
 
 def review_runs(archive: Archive, run_ids: Sequence[str], against: Sequence[str] = (), **options: Any) -> Review:

@@ -10,11 +10,13 @@ from sweepscope.archive import files
 from sweepscope.archive.entries import Entry
 from sweepscope.archive.files import POINTS_FILE, RESTORE, RUN_FILE, DamageError, names_in
 from sweepscope.archive.ledger import Ledger
+from sweepscope.archive.remembering import once_for_each_run
 from sweepscope.archive.settings import Settings
 from sweepscope.catalog.hardware import HardwareTable, hardware_table
 from sweepscope.catalog.models import model_table
 from sweepscope.records.model import Eval
 from sweepscope.records.provenance import Attempt, Summary
+from sweepscope.records.relabelling import Relabelling
 from sweepscope.records.runs import Run, merged_evals, merged_points, summarise, with_platforms
 from sweepscope.review.audit.outcome import Catalog
 from sweepscope.review.audit.suspects import marked
@@ -170,13 +172,7 @@ class Archive:
 
     def relabelled(self, run_id: str, stored: Sequence[Run]) -> Run:
         """Makes one run of stored attempts, under the labels that the ledger gives it."""
-        for relabelling in self.ledger().relabellings(run_id):
-            stored = [relabelling.run(one) for one in stored]
-        return self.marked(with_platforms(combine(run_id, stored)))
-
-    def marked(self, run: Run) -> Run:
-        """Marks the run's suspect points, by this archive's catalogue."""
-        return marked(run, self.catalog()) if run.points else run
+        return _whole_run(run_id, stored, self.ledger().relabellings(run_id), self.catalog())
 
     def refuse_void(self, run_id: str) -> None:
         if entry := self.ledger().void_runs.get(run_id):
@@ -202,6 +198,13 @@ class Archive:
         if self._on_damage and str(damage) not in self._reported:
             self._reported.add(str(damage))
             self._on_damage(damage)
+
+
+@once_for_each_run
+def _whole_run(run_id: str, stored: Sequence[Run], relabellings: Sequence[Relabelling], catalog: Catalog) -> Run:
+    for relabelling in relabellings:
+        stored = [relabelling.run(one) for one in stored]
+    return marked(with_platforms(combine(run_id, stored)), catalog)
 
 
 def combine(run_id: str, attempts: Sequence[Run]) -> Run:

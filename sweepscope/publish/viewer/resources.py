@@ -24,6 +24,7 @@ from sweepscope.publish.viewer.subjects import Data, series_subjects
 from sweepscope.publish.viewer.verdicts import packed_verdict
 from sweepscope.records.model import Point
 from sweepscope.records.runs import Run
+from sweepscope.review.audit.suspects import marked
 from sweepscope.review.evals import PassMarks
 from sweepscope.review.selection import EVERYTHING, Selection
 from sweepscope.support.errors import InputError
@@ -34,7 +35,7 @@ class Resources:
 
     def __init__(self, archive: Archive, dropped: Sequence[Run] = (), *, with_logs: bool = True) -> None:
         self.archive, self.ledger, self.publications = archive, archive.ledger(), Publications(archive)
-        self.dropped = {run.id: archive.marked(run) for run in dropped}
+        self.dropped = {run.id: marked(run, archive.catalog()) for run in dropped}
         self.with_logs = with_logs
 
     def get(self, path: str) -> object:
