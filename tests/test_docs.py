@@ -30,7 +30,7 @@ def anchors(page):
 
 
 @pytest.fixture
-def clone(tmp_path, monkeypatch):
+def clone(cli, tmp_path, monkeypatch):
     for folder in ("data", "recipes"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
@@ -42,24 +42,35 @@ def python(*arguments):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
 
 
-def test_the_readmes_offline_commands_work(clone):
+def printed(cli, command, code=0):
+    """What a command of the docs prints."""
+    program, *arguments = shlex.split(command.removeprefix("$ "), comments=True)
+    assert program == "sweepscope"
+    return cli(*arguments, code=code).output
+
+
+def not_printed(cli, block):
+    """The lines that a console block shows and its command does not print."""
+    command, *shown = block.splitlines()
+    output = printed(cli, command)
+    return [line for line in shown if line != "..." and line not in output]
+
+
+def test_the_readmes_offline_commands_work(cli, clone):
     [block] = blocks("README.md", "sh")
-    for line in block.splitlines():
-        done = python("-m", *shlex.split(line, comments=True))
-        assert (done.returncode, bool(done.stdout + done.stderr)) == (0, True), f"{line}\n{done.stdout}{done.stderr}"
+    assert [line for line in block.splitlines() if not printed(cli, line)] == []
 
 
 def test_the_readmes_diagnostic_is_real(clone):
-    [block] = blocks("README.md", "console")
+    command, _, shown = blocks("README.md", "console")[0].partition("\n")
     recipe = clone / "recipes/sglang/disaggregated.yaml"
     recipe.write_text(recipe.read_text().replace("      tensor-parallel-size: 8\n", ""))
-    assert block.partition("\n")[2] in python("-m", "validators", "recipes/").stdout
+    assert shown in python(*shlex.split(command)[2:]).stdout
 
 
-def test_the_worked_example_of_a_verdict_is_real(clone):
-    command, *shown = blocks("docs/reviewing.md", "console")[0].splitlines()
-    printed = python("-m", *shlex.split(command)[1:]).stdout
-    assert [line for line in shown if line != "..." and line not in printed] == []
+@pytest.mark.parametrize(("page", "block"), [("README.md", 1), ("docs/reviewing.md", 0)])
+def test_what_is_shown_of_the_sample_is_real(cli, clone, page, block):
+    assert not_printed(cli, blocks(page, "console")[block]) == []
 
 
 def test_ci_runs_the_readmes_test_command():
