@@ -11,6 +11,7 @@ def main(configs: list[str], results: list[str]) -> int:
     skipped = {
         "check": None if configs else "name a folder with many real recipes",
         "estimates": None if results else "name an archive of real results too",
+        "winners": None,
         "archive_scale": None,
         "large_files": None,
         "app_scale": None,

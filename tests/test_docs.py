@@ -73,6 +73,11 @@ def test_what_is_shown_of_the_sample_is_real(cli, clone, page, block):
     assert not_printed(cli, blocks(page, "console")[block]) == []
 
 
+def test_the_worked_example_of_tuning_is_real(cli):
+    shown = blocks("docs/tuning.md", "console")[0].partition("...\n")[2]
+    assert cli("variants", "cpu-tuning", "--archive", ROOT / "data").stdout.replace(f"{ROOT}/", "") == shown
+
+
 def test_ci_runs_the_readmes_test_command():
     [command] = [block for block in blocks("README.md", "bash") if "pytest" in block]
     script = (ROOT / ".ci/run").read_text().replace(" --quiet", "")

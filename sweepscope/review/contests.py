@@ -92,6 +92,10 @@ class Contest:
         return "depends on the load" if is_split else "within noise"
 
     @property
+    def is_repeated(self) -> bool:
+        return any(pair.is_repeated for one in self.entrants for pair in one.pairs)
+
+    @property
     def is_won_by_latency(self) -> bool:
         winner = self.winner
         return any(winner and one is not winner and not self._serving_leads(winner, one) for one in self.qualified)

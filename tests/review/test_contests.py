@@ -44,9 +44,10 @@ def test_a_lead_within_the_spread_or_the_band_wins_nothing(sweep, cli, first, se
     assert "no winner within noise" in cli("variants", "r").stdout
 
 
-def test_a_lead_at_the_highest_load_alone_wins_unless_it_is_paid_for_at_another(sweep):
+def test_a_lead_at_the_highest_load_alone_wins_unless_it_is_paid_for_at_another(sweep, cli):
     ahead = everywhere(1) | {64: [1.3]}
     assert winners(sweep({"a": everywhere(1), "b": ahead})) == ["b"]
+    assert "Winner: b, by throughput (measured once)" in cli("comment", "r").stdout
 
     found = sweep({"b": ahead | {4: [0.8]}})
     assert (winners(found), found["b"]["outcome"]) == ([], "depends on the load")

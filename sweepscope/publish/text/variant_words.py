@@ -90,13 +90,15 @@ def _load_record(one: Entrant, point: Point, pair: Pair | None) -> dict[str, Any
 
 def _outcome(contest: Contest) -> Line:
     winner, slo = contest.winner, ",".join(map(str, contest.objectives))
+    once = "" if contest.is_repeated else " (measured once)"
     if winner and winner.within_slo:
         served = f"{figure(winner.middle(winner.within_slo, THROUGHPUT))} tok/s/{contest.curve.device}"
-        return Line("good", f"Winner: {winner.name}, which serves {served} within {slo}, at {winner.within_slo.load}")
+        where = f"within {slo}, at {winner.within_slo.load}"
+        return Line("good", f"Winner: {winner.name}, which serves {served} {where}{once}")
     if winner:
         measure = "by latency, at the same throughput" if contest.is_won_by_latency else "by throughput"
         why = measure if len(contest.qualified) > 1 else "as the only variant with sound results"
-        return Line("good", f"Winner: {winner.name}, {why}")
+        return Line("good", f"Winner: {winner.name}, {why}{once}")
     leaders = some_of([one.name for one in contest.leaders])
     if len(contest.leaders) == 1:
         leaders += ", which is ahead of some but not of all"
@@ -112,7 +114,7 @@ def _outcome(contest: Contest) -> Line:
 def _doubts(contest: Contest) -> Iterator[Line]:
     if suspects := [one.name for one in contest.entrants if len(one.sound_points) < len(one.series.representatives)]:
         yield Line("caution", f"Suspect points do not count: {some_of(suspects)}")
-    if not any(pair.is_repeated for one in contest.entrants for pair in one.pairs):
+    if not contest.is_repeated:
         yield Line(
             "caution", "Nothing was repeated, so the noise is assumed and not measured; `run --repeat` measures it"
         )
