@@ -15,6 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 _FLAG = re.compile(r"-(?!\d)")
+_LOADS = ("--conc", "--rate")
 
 
 class WordListVerb(Verb):
@@ -27,6 +28,8 @@ class WordListVerb(Verb):
         for word in args:
             if _FLAG.match(word):
                 flag = word
+            elif flag in _LOADS and flag in lists and "," in word:
+                raise click.UsageError(f"{flag} takes numbers with spaces between them and no commas, as in 4 8", ctx)
             elif flag in lists and spread[-1] != flag:
                 spread.append(flag)
             spread.append(word)

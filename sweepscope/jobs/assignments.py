@@ -24,6 +24,7 @@ _OPEN_SECTIONS = {
     **dict.fromkeys(("environment", "slurm", "sbatch_directives", "srun_options"), ""),
     **{"args": "roles.*", "env": "roles.*", "aiperf_args": "benchmark"},
 }
+_LISTS = ("concurrencies", "request_rates")
 
 
 class Trial(NamedTuple):
@@ -131,7 +132,8 @@ def _advice(assignment: Assignment, recipes: Sequence[Recipe]) -> str:
 
 
 def _changes(assignment: Assignment, targets: dict[_Keys, Any], name: str) -> Iterator[tuple[list[Map], str]]:
-    choices, is_listed = assignment.choices(all(type(present) is Seq for present in targets.values()))
+    is_list = all(type(now) is Seq or (now is None and keys[-1] in _LISTS) for keys, now in targets.items())
+    choices, is_listed = assignment.choices(is_list)
     if not all(choices) or not choices or len(set(choices)) < len(choices):
         raise InputError(f"--set {assignment.path} lists an empty value, or one value twice; for repeats, use --repeat")
     # A label is shown and archived, so of a path it keeps only the end.

@@ -114,6 +114,7 @@ def test_lists_multiply_and_a_list_for_a_list_is_one_value(plan):
     result = plan(TUNABLE, "--set", "max_batch=4,16", "dtype=a,b", "concurrencies=[3,5]", "+env.GPUS='0,1'")
 
     assert len(names(result)) == result.stdout.count("export CONC_LIST='3 5'") == result.stdout.count("GPUS=0,1") == 4
+    assert "1 2 4 1/s 3/s" in plan(recipe(benchmark=AIPERF), "--set", "+benchmark.request_rates=1,3").stdout
 
 
 @pytest.mark.parametrize(
@@ -129,6 +130,7 @@ def test_lists_multiply_and_a_list_for_a_list_is_one_value(plan):
         (["--set", "max_batch=[1,"], "not valid YAML"),
         (["--set", "max_batch=1,2", "--repeat", 6000], "a run may have 10,000"),
         (["--rate", 2], "needs the benchmark type `aiperf`"),
+        (["--conc", "2,4"], "spaces between them"),
         (["--slo", "fast"], "not an objective"),
     ],
 )
