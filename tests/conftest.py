@@ -18,6 +18,9 @@ settings.load_profile("seeded")
 # Rendering starts a browser, so only the tests of pictures ask for them.
 os.environ["SWEEPSCOPE_PICTURES"] = "0"
 
+# Where a machine forbids bytecode, each process that a test starts would compile the whole source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # These take longest, so they start first and the short ones fill the gaps.
 SLOWEST = ("launcher/test_slurm", "launcher/test_cpu_recipe", "viewer/", "launcher/")
 

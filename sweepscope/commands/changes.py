@@ -8,7 +8,7 @@ from sweepscope.commands.options import archive_option, date_option, format_opti
 from sweepscope.commands.review_options import band_option, filter_options
 from sweepscope.publish.text import markdown
 from sweepscope.publish.text.change_words import change_record, changes_sentence, changes_table, notable
-from sweepscope.publish.text.review_words import why
+from sweepscope.publish.text.curve_words import why
 from sweepscope.review.bands import parse_bands
 from sweepscope.review.selection import EVERYTHING, Selection
 from sweepscope.support.dates import parse_date

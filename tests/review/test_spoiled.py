@@ -103,7 +103,8 @@ def examine(*rows, given=GIVEN):
 )
 def test_a_spoiled_point_is_marked_and_its_finding_shows_the_arithmetic(row, rule, severity, arithmetic):
     run, report = examine(row, given="" if "hw" in row else GIVEN)
-    [finding] = [one for one in report.findings_of(run.points[0]) if one.rule == rule]
+    [finding] = [one for one in report.findings if one.rule == rule]
+    assert finding.point.label == run.points[0].label
     assert [one.rule for one in run.points[0].suspect] == [rule]
     assert (finding.severity, arithmetic in finding.facts, "measure again" in finding.advice) == (severity, True, True)
 

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from sweepscope.publish.text.review_words import deployment_lists, explanation, why
+from sweepscope.publish.text.curve_words import deployment_lists, explanation, why
 from sweepscope.records.series import Series
 from sweepscope.review.bands import Bands
 from sweepscope.review.comparison import compare

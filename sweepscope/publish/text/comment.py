@@ -8,8 +8,10 @@ from textwrap import indent
 from urllib.parse import quote
 
 from sweepscope.publish.text import markdown, review_markdown
+from sweepscope.publish.text.curve_words import largest_change, why
 from sweepscope.publish.text.links import lasting_link, picture_links, review_link
-from sweepscope.publish.text.review_words import Line, headline, largest_change, remedy_lines, summary, why
+from sweepscope.publish.text.pieces import Line
+from sweepscope.publish.text.review_words import headline, remedy_lines, summary
 from sweepscope.publish.text.variant_words import VariantsBlock, block_markdown, variants_blocks
 from sweepscope.records.runs import Run
 from sweepscope.remote.pull_requests import PullRequest

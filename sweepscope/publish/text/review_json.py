@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
-from sweepscope.publish.text.review_words import deployment_lists, explanation, why
+from sweepscope.publish.text.curve_words import deployment_lists, explanation, why
 from sweepscope.records.metrics import Metric
 from sweepscope.records.model import Point
 from sweepscope.review.audit import Audit

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 import click
 
-from sweepscope.publish.text import review_words as words
 from sweepscope.publish.text.audit_words import finding_groups, remedy_sentence
+from sweepscope.publish.text.curve_words import deployment_lists, explanation
+from sweepscope.publish.text.pieces import SEVERITY_TONES, Line
+from sweepscope.publish.text.review_tables import curves_table, evals_table, pairs_table
+from sweepscope.publish.text.review_words import audit_line, check_status, headline, remedy_lines, summary
 from sweepscope.review.audit import Audit
 from sweepscope.review.review import Review
 from sweepscope.support.terminal import aligned, one_line
@@ -16,28 +19,28 @@ _FINDINGS_OF_ONE_RULE, _FINDINGS_IN_A_REVIEW = 30, 5
 
 def review_text(review: Review, *, with_points: bool = False) -> str:
     """Print it with click.echo, which drops the colours in a pipe."""
-    under = [*words.summary(review), *words.remedy_lines(review.audits)]
-    blocks = ["\n".join([_styled(words.headline(review), bold=True), *map(_styled, under)])]
+    under = [*summary(review), *remedy_lines(review.audits)]
+    blocks = ["\n".join([_styled(headline(review), bold=True), *map(_styled, under)])]
     if review.curves:
-        blocks.append(aligned(*words.curves_table(review)))
+        blocks.append(aligned(*curves_table(review)))
     for comparison in review.curves:
-        lines = [_styled(line) for line in words.explanation(comparison)]
+        lines = [_styled(line) for line in explanation(comparison)]
         if with_points:
-            lines += map(_styled, words.deployment_lists(comparison))
+            lines += map(_styled, deployment_lists(comparison))
         if with_points and comparison.pairs:
-            lines += aligned(*words.pairs_table(comparison, review.metrics)).splitlines()
+            lines += aligned(*pairs_table(comparison, review.metrics)).splitlines()
         if lines:
             blocks.append("\n  ".join([one_line(comparison.curve.title), *lines]))
     if review.evals:
-        blocks.append(aligned(*words.evals_table(review)))
+        blocks.append(aligned(*evals_table(review)))
     blocks += ["\n".join(_findings(audit, with_notes=False)) for audit in review.audits]
     return "\n\n".join(filter(None, blocks))
 
 
 def audit_text(audit: Audit) -> str:
-    checks = aligned(["Rule", "Result"], ([check.rule.name, words.check_status(check)] for check in audit.checks))
+    checks = aligned(["Rule", "Result"], ([check.rule.name, check_status(check)] for check in audit.checks))
     blocks = [
-        _styled(words.audit_line(audit, named=True), bold=True),
+        _styled(audit_line(audit, named=True), bold=True),
         "\n".join(_findings(audit, with_notes=True)),
         checks,
         remedy_sentence(audit),
@@ -53,11 +56,11 @@ def _findings(audit: Audit, *, with_notes: bool) -> Iterator[str]:
         facts = [finding.facts for finding in group]
         if (more := len(facts) - (_FINDINGS_OF_ONE_RULE if with_notes else _FINDINGS_IN_A_REVIEW)) > 1:
             facts[-more:] = [f"and {more:,} more, which `audit{' --format json' if with_notes else ''}` lists"]
-        label = _styled(words.Line(words.SEVERITY_TONES[severity], f"{severity}[{rule}]"))
+        label = _styled(Line(SEVERITY_TONES[severity], f"{severity}[{rule}]"))
         yield from (f"{label} {one_line(text)}" for text in facts)
         if advice:
             yield f"  {one_line(advice)}."
 
 
-def _styled(line: words.Line, *, bold: bool = False) -> str:
+def _styled(line: Line, *, bold: bool = False) -> str:
     return click.style(one_line(line.text), fg=_COLOURS[line.tone], bold=bold)

@@ -9,8 +9,8 @@ from msgspec.structs import asdict
 
 from sweepscope.publish.text import markdown, review_markdown
 from sweepscope.publish.text.numbers import MISSING, change, figure
+from sweepscope.publish.text.pieces import Line, Table
 from sweepscope.publish.text.point_words import suspect_text
-from sweepscope.publish.text.review_words import Line, Table
 from sweepscope.records.metrics import THROUGHPUT, default_statistic
 from sweepscope.records.model import Curve, Point
 from sweepscope.records.variants import FINGERPRINT

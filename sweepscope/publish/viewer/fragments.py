@@ -9,9 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from sweepscope.archive.ledger import Ledger
-from sweepscope.publish.text import numbers, review_words
+from sweepscope.publish.text import curve_words, numbers, pieces, review_tables, review_words
 from sweepscope.publish.text.audit_words import finding_groups
 from sweepscope.publish.text.comment import opening_words
+from sweepscope.publish.text.pieces import Table
 from sweepscope.publish.text.variant_words import VariantsBlock
 from sweepscope.publish.viewer import run_facts
 from sweepscope.publish.viewer.address import RUNS
@@ -23,7 +24,7 @@ from sweepscope.review.review import Review
 from sweepscope.support.terminal import plural
 
 
-def table_html(table: review_words.Table) -> Markup:
+def table_html(table: Table) -> Markup:
     """Renders a table. A site holds millions of cells, so this is no template and leaves out the optional end tags."""
     classes = [" class=ss-number" if column in table.numeric else "" for column in range(len(table.headings))]
     head = "".join(f"<th scope=col{kind}>{escape(text)}" for kind, text in zip(classes, table.headings, strict=True))
@@ -40,7 +41,8 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals |= {"words": review_words, "facts": run_facts, "plural": plural, "web_link": web_link}
+TEMPLATES.globals |= {"words": review_words, "curve_words": curve_words, "tables": review_tables, "pieces": pieces}
+TEMPLATES.globals |= {"facts": run_facts, "plural": plural, "web_link": web_link}
 TEMPLATES.globals |= {"table_html": table_html, "finding_groups": finding_groups}
 TEMPLATES.filters["change"] = numbers.change
 _MOST_UNFOLDED = 3

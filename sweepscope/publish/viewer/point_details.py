@@ -7,7 +7,7 @@ from msgspec import to_builtins
 
 from sweepscope.archive.reviews import audit_run
 from sweepscope.archive.store import Archive
-from sweepscope.publish.text.review_words import SEVERITY_TONES
+from sweepscope.publish.text.pieces import SEVERITY_TONES
 from sweepscope.publish.viewer.lines import point_id
 from sweepscope.publish.viewer.subjects import Data
 from sweepscope.records.details import Request

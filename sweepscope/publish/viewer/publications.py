@@ -12,7 +12,8 @@ from sweepscope.archive.ledger import Publication, current_of
 from sweepscope.archive.official import Official
 from sweepscope.archive.store import Archive
 from sweepscope.publish.text.change_words import changes_table, notable
-from sweepscope.publish.text.review_words import Line, largest_change
+from sweepscope.publish.text.curve_words import largest_change
+from sweepscope.publish.text.pieces import Line
 from sweepscope.publish.viewer.fragments import publications_html
 from sweepscope.publish.viewer.lines import curve_id, packed_line
 from sweepscope.publish.viewer.subjects import ChartKey, Data, commonest_first

@@ -9,8 +9,8 @@ from msgspec.structs import asdict
 from sweepscope.archive.ledger import Ledger
 from sweepscope.archive.store import Archive
 from sweepscope.publish.text.numbers import MISSING
+from sweepscope.publish.text.pieces import Table
 from sweepscope.publish.text.point_words import soundness_text
-from sweepscope.publish.text.review_words import Table
 from sweepscope.publish.text.run_list import run_records
 from sweepscope.publish.viewer.lines import Cell
 from sweepscope.publish.viewer.outlines import Outline, outline_of

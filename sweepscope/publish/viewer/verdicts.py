@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from sweepscope.archive.ledger import Ledger
 from sweepscope.publish.text.comment import opening_words
+from sweepscope.publish.text.curve_words import verdict_word
 from sweepscope.publish.text.links import baseline_ids
 from sweepscope.publish.text.numbers import change
-from sweepscope.publish.text.review_words import verdict_word
 from sweepscope.publish.text.variant_words import variants_blocks
 from sweepscope.publish.viewer.fragments import card_html, deltas_html, review_html, variants_html
 from sweepscope.publish.viewer.lines import curve_id, packed_line, point_id

@@ -51,9 +51,6 @@ class Audit:
     def count(self, severity: Severity) -> int:
         return sum(finding.severity == severity for finding in self.findings)
 
-    def findings_of(self, point: Point) -> list[Finding]:
-        return [finding for finding in self.findings if finding.point and _origin(finding.point) == _origin(point)]
-
     @property
     def is_clean(self) -> bool:
         return not self.count(Severity.ERROR)
@@ -89,8 +86,3 @@ def _check(rule: Rule, severities: set[Severity], looked_at: int, not_checked: i
     if looked_at == not_checked:
         return Check(rule, "not checked", *counts)
     return Check(rule, "partly checked" if not_checked else "passed", *counts)
-
-
-def _origin(point: Point) -> object:
-    """Tells a point from its repeats. A copy that a series has dated is still the same point."""
-    return point.slot, point.attempt, point.source, point.metrics

@@ -1,0 +1,174 @@
+"""The comparison of one curve in plain sentences: its verdict, why it moved, and what it lost or gained."""
+
+from collections.abc import Iterator, Sequence
+
+from sweepscope.publish.text import why_words
+from sweepscope.publish.text.numbers import change, figure
+from sweepscope.publish.text.pieces import TONES, Line, Tone
+from sweepscope.publish.text.point_words import points_text, suspect_text
+from sweepscope.records.metrics import metric
+from sweepscope.review.comparison import MOVED, Comparison
+from sweepscope.review.coverage import Span
+from sweepscope.review.estimate import knots
+from sweepscope.review.matching import Pair, interval, median_change
+from sweepscope.review.movements import VOTING, Movement
+from sweepscope.support.terminal import plural
+
+_MOST_NAMED = 2
+
+
+def verdict_word(comparison: Comparison) -> str:
+    moved = [ground for ground in comparison.grounds if ground.moved]
+    remarks = {
+        "estimate": comparison.estimated,
+        "in part": moved and not any(ground.whole_curve for ground in moved),
+        "queueing": comparison.queueing,
+    }
+    said = ", ".join(remark for remark, holds in remarks.items() if holds)
+    return comparison.verdict + (f" ({said})" if said else "")
+
+
+def largest_change(comparison: Comparison) -> Line | None:
+    """Gives one line for a curve that moved: the figures that its verdict most rests on."""
+    shown = []
+    for sign in (-1, 1):
+        if moves := [one for one in comparison.grounds if one.moved and sign * one.change > 0]:
+            most = max(moves, key=lambda one: abs(one.change))
+            size = f"about {change(most.change)} at equal interactivity" if most.estimate else change(most.change)
+            shown.append(f"{most.measure} {size}" + ("" if most.whole_curve else " over part of the range"))
+    if comparison.queueing:
+        shown.append(f"TTFT {change(median_change(comparison.queueing.pairs, 'ttft'))} from queueing")
+    return Line(TONES[comparison.verdict], f"{comparison.curve.title}: {', but '.join(shown)}") if shown else None
+
+
+def why(comparison: Comparison) -> list[Line]:
+    """Says where the time went, what moved with it, and all that differs in how the two sides were run."""
+    blocking = (one for one in comparison.differences if one.blocks_comparison)
+    lines = [
+        Line("caution", f"Not comparable, the workload has another {one.name}: {one.before} -> {one.after}")
+        for one in blocking
+    ]
+    sentences: list[str | None] = list(why_words.difference_sentences(comparison))
+    if comparison.verdict in MOVED or comparison.tails:
+        measurements = [*why_words.time_sentences(comparison), *why_words.companion_sentences(comparison)]
+        sentences = [*measurements, *sentences, why_words.blind_spot_sentence(comparison)]
+    return lines + [Line("plain", sentence) for sentence in sentences if sentence]
+
+
+def explanation(comparison: Comparison) -> list[Line]:
+    """Says everything about one curve that its row in the table does not, starting with why it moved."""
+    return [*why(comparison), *_grounds(comparison), *_beside_the_verdict(comparison), *_coverage(comparison)]
+
+
+def deployment_lists(comparison: Comparison) -> list[Line]:
+    """Lists the lost and gained points in full, where `explanation` names only some. Show them folded."""
+    coverage = comparison.coverage
+    sides = {"Lost": coverage.lost, "Gained": coverage.gained if comparison.before else ()}
+    return [
+        Line("plain", f"{what}: {points_text(points)}")
+        for what, points in sides.items()
+        if len({point.configuration for point in points}) > _MOST_NAMED
+    ]
+
+
+def _coverage(comparison: Comparison) -> Iterator[Line]:
+    coverage = comparison.coverage
+    if coverage.lost:
+        sizes = f"{len(coverage.lost)} of {plural(coverage.points_before, 'point')}"
+        yield Line(
+            "bad", f"Loses {sizes} ({points_text(coverage.lost, _MOST_NAMED)}) and would have {coverage.points_after}"
+        )
+    if coverage.range_lost:
+        yield Line("bad", f"No longer reaches {_spans(coverage.range_lost)}")
+    for point in coverage.newly_failing:
+        yield Line("bad", f"Newly fails: {point.label} ({point.status_reason})")
+    if coverage.gained and comparison.before:
+        reach = f", reaching {_spans(coverage.range_gained)}" if coverage.range_gained else ""
+        gained = points_text(coverage.gained, _MOST_NAMED)
+        yield Line("plain", f"Gains {plural(len(coverage.gained), 'point')} ({gained}){reach}")
+
+
+def _grounds(comparison: Comparison) -> Iterator[Line]:
+    for movement in comparison.movements:
+        if not movement.whole_curve or (comparison.estimated and comparison.estimate):
+            text = f"{movement.measure.capitalize()} {change(movement.change)} over part of the range"
+            yield Line("bad" if movement.change < 0 else "good", f"{text}: {_where(movement.pairs)}")
+    if queue := comparison.queueing:
+        yield Line("caution", _queue(queue))
+    if guess := comparison.estimate:
+        low, high = (change(extreme(share for _, share in guess.changes)) for extreme in (min, max))
+        band, with_doubt = f"{guess.band:.0%}", f"{guess.band_with_doubt:.0%}"
+        if with_doubt != band:
+            band += f", or {with_doubt} with what the gaps between points could explain"
+        where = f"over {_spans([guess.shared_range])} ({low} to {high}; band {band})"
+        if guess.left_out:
+            places = len(guess.samples) + guess.left_out
+            where += f", without {guess.left_out} of {places} places where the points are too far apart"
+        if not comparison.estimated:
+            where += "; it does not vote, since enough points match"
+        yield Line("plain", f"Estimate: throughput at equal interactivity {change(guess.change)} {where}")
+    elif comparison.estimated:
+        yield Line("caution", f"Rests on only {plural(len(comparison.sound_pairs), 'matched point')}")
+    if comparison.grounds and (intervals := list(_intervals(comparison))):
+        yield Line("plain", f"By the spread of the repeats, the change lies within: {'; '.join(intervals)}")
+    if not comparison.after.representatives:
+        yield Line("bad", "Every point failed")
+    elif comparison.verdict == "not-comparable" and not comparison.has_other_workload:
+        yield Line("caution", f"Not comparable: {_why_not_comparable(comparison)}")
+
+
+def _queue(queue: Movement) -> str:
+    ttft, latency = (median_change(queue.pairs, measure) for measure in ("ttft", "latency"))
+    whole = "" if latency is None else f" and end-to-end latency {change(latency)}"
+    return f"Users queue: interactivity {change(queue.change)}, but TTFT {change(ttft)}{whole} ({_where(queue.pairs)})"
+
+
+def _intervals(comparison: Comparison) -> Iterator[str]:
+    for measure in VOTING:
+        if ends := interval(comparison.sound_pairs, measure):
+            yield f"{measure} {change(ends[0])} to {change(ends[1])}"
+
+
+def _why_not_comparable(comparison: Comparison) -> str:
+    if comparison.pairs:
+        return "every matched point is suspect"
+    old, new = (knots(series) if series else () for series in (comparison.before, comparison.after))
+    if not old or not new:
+        return "no point matches, and one side has no sound point with an interactivity"
+    was, now = (_spans([(side[0][0], side[-1][0])]) for side in (old, new))
+    return f"no point matches, and the frontiers share no interactivity: the baseline's is at {was}, the run's at {now}"
+
+
+def _beside_the_verdict(comparison: Comparison) -> Iterator[Line]:
+    if comparison.ttft_flagged and not comparison.queueing:
+        tone: Tone = "caution" if (comparison.ttft_change or 0) > 0 else "plain"
+        yield Line(tone, f"TTFT {change(comparison.ttft_change)}, beyond its band; it does not vote")
+    if comparison.tails:
+        yield Line("caution", f"Tail latency grew: {', '.join(map(tail_text, comparison.tails))}")
+    if comparison.newly_missing_slo:
+        yield Line("bad", f"No longer meets the objectives: {_where(comparison.newly_missing_slo)}")
+    for pair in comparison.reruns:
+        changes = ", ".join(f"{measure} {change(pair.change(measure))}" for measure in VOTING)
+        yield Line("caution", f"Worth a rerun: {pair.after.label} ({changes})")
+    own = [point for point in comparison.after.representatives if point.suspect]
+    theirs = [pair.before for pair in comparison.pairs if pair.before.suspect]
+    for whose, points in (("Suspect", own), ("Suspect in the baseline", theirs)):
+        for rule in dict.fromkeys(one.rule for point in points for one in point.suspect):
+            spoiled = [point for point in points if any(one.rule == rule for one in point.suspect)]
+            cause = suspect_text(spoiled[0]) if len(spoiled) == 1 else rule
+            yield Line("caution", f"{whose}, so without a vote: {points_text(spoiled)}: {cause}")
+
+
+def tail_text(tail: Movement) -> str:
+    return f"{metric(tail.measure).label} {change(tail.change)}" + ("" if tail.whole_curve else " in part")
+
+
+def _where(pairs: Sequence[Pair]) -> str:
+    return points_text([pair.after for pair in pairs], 2 * _MOST_NAMED)
+
+
+def _spans(spans: Sequence[Span]) -> str:
+    return (
+        " and ".join(figure(low) if low == high else f"{figure(low)} to {figure(high)}" for low, high in spans)
+        + " tok/s/user"
+    )
