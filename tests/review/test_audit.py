@@ -91,6 +91,12 @@ def test_a_missing_job_is_not_covered_by_its_neighbour():
     assert found == {"concurrencies": "tp4: missing a usable result at concurrency 4, 8"}
 
 
+def test_a_job_is_not_blamed_for_what_its_twin_lacks():
+    run = Run("r", [replace(point, job="good") for point in run_of(sweep([4, 8])).points])
+    found = problems(run, plan=[planned((4, 8), "good"), planned((4, 8), "bad")])
+    assert found == {"concurrencies": "bad: missing a usable result at concurrency 4, 8"}
+
+
 def test_one_recipe_is_found_in_a_larger_run():
     rows = [*sweep([4, 8]), *sweep([4, 8], tp=4), *sweep([4, 8], infmax_model_prefix="gptoss"), *sweep([4], isl=8192)]
     assert problems(run_of(rows), plan=[planned((4, 8))]) == {}

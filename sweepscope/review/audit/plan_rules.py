@@ -23,14 +23,22 @@ class _Target:
 
     facts: Facts
     deployment: Deployment | None
-    names: list[str] = field(default_factory=list)
+    jobs: list[Planned] = field(default_factory=list)
     wanted: Counter[int] = field(default_factory=Counter)
     rates: Counter[float] = field(default_factory=Counter)
     points: list[Point] = field(default_factory=list)
 
     @property
     def name(self) -> str:
-        return ", ".join(self.names)
+        return ", ".join(job.name for job in self.jobs)
+
+    def lacking(self, loads: Sequence[float], *, are_rates: bool = False) -> str:
+        """Names the jobs that were to measure one of these loads, and are not known to have."""
+        usable = (point for point in self.points if point.status != "failed")
+        done = {(point.job, point.request_rate if are_rates else point.concurrency) for point in usable}
+        owed = ((job.name, one) for job in self.jobs for one in (job.request_rates if are_rates else job.concurrencies))
+        names = dict.fromkeys(name for name, load in owed if load in loads and (name, load) not in done)
+        return ", ".join(names) or self.name
 
     def fit(self, point: Point) -> tuple[int, int] | None:
         """Rates how well the labels agree, then the topology. Recipes and results often word one thing differently."""
@@ -60,7 +68,7 @@ def _targets(run: Run, expectations: Expectations) -> list[_Target]:
             target = targets.setdefault(
                 frozenset(planned.facts.items()), _Target(planned.facts, deployment_of(planned.facts))
             )
-            target.names.append(planned.name)
+            target.jobs.append(planned)
             target.wanted.update(set(planned.concurrencies))
             target.rates.update(planned.request_rates)
     for point in run.points:
@@ -89,9 +97,10 @@ def _concurrencies(run: Run, expectations: Expectations) -> Iterator[Outcome]:
         found = Counter(point.concurrency or 0 for point in usable if point.request_rate not in target.rates)
         problems: list[Problem] = []
         if rates := sorted(target.rates - Counter(point.request_rate or 0 for point in usable)):
-            problems += error(f"{target.name}: missing a usable result at {_listed(rates)} req/s")
+            jobs = target.lacking(rates, are_rates=True)
+            problems += error(f"{jobs}: missing a usable result at {_listed(rates)} req/s")
         if missing := sorted(target.wanted - found):
-            problems += error(f"{target.name}: missing a usable result at concurrency {_listed(missing)}")
+            problems += error(f"{target.lacking(missing)}: missing a usable result at concurrency {_listed(missing)}")
         if repeated := sorted(load for load in found - target.wanted if load in target.wanted):
             problems += error(f"{target.name}: concurrency {_listed(repeated)} is present more often than planned")
         if extra := sorted(load for load in found if load and load not in target.wanted):

@@ -13,9 +13,11 @@ _HOW_TO_SPLIT = (
     "If they are different configurations, name them: import with --name-pattern '{{variant}}_*', or run "
     "`sweepscope archive relabel {run} --files GLOB --set variant=NAME`. If not, the machine is unstable"
 )
+_UNSTABLE = "These jobs ran one configuration, so the machine is unstable. Repeat them more often, or widen its band"
 
 
 def _repeats_agree(run: Run, expectations: Expectations) -> Iterator[Outcome]:
+    launched = {job.name for job in run.jobs if job.recipe_sha256}
     for series in all_series(run):
         limit = FAR_OUT * bands_for(series.curve.hardware, expectations.bands, {}).throughput
         for point in series.representatives:
@@ -27,7 +29,10 @@ def _repeats_agree(run: Run, expectations: Expectations) -> Iterator[Outcome]:
                 f"{series.curve.title}, {point.label}: {len(repeats)} repeats are {spread:.1%} apart, where noise "
                 f"explains {limit:.1%}: throughput goes from {ends}"
             )
-            yield warning(message, _HOW_TO_SPLIT.format(run=run.id or "ID")) if spread > limit else []
+            jobs = {one.job for one in repeats}
+            is_launched = len(jobs) == len(repeats) and jobs <= launched
+            advice = _UNSTABLE if is_launched else _HOW_TO_SPLIT.format(run=run.id or "ID")
+            yield warning(message, advice) if spread > limit else []
 
 
 RULES = (Rule("repeats-disagree", "Repeats of a point agree within noise", "repeats", _repeats_agree, Remedy.REPEATS),)
