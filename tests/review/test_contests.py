@@ -1,7 +1,15 @@
 """`variants`: the winner among a run's variants, and the loads to run next."""
 
-import pytest
+import json
 
+import pytest
+from msgspec.structs import replace
+
+from sweepscope.ingest.reading import Hints, read_results
+from sweepscope.ingest.sources import sources_in
+from sweepscope.publish.text.next_commands import next_text
+from sweepscope.records.runs import Run
+from sweepscope.review.next_loads import next_loads
 from tests.rows import AIPERF_LABELS, aiperf_summary, fixed_row, write_json
 
 
@@ -106,6 +114,17 @@ def test_the_next_load_halves_the_widest_gap_or_the_bracket_of_an_slo(add, cli, 
     text = cli("variants", "r", *(["--slo", f"median_intvty>={paces[limit] - 0.001}"] if limit else [])).stdout
 
     assert f"sweepscope run RECIPE {command}--run r --add" in text if command else "Next: nothing" in text
+
+
+@pytest.mark.parametrize(
+    ("given", "pasted"),
+    [("a=1,2,3", "a=1,2"), ("+x.a=[3, 2]", "'+x.a=[2]'"), ("a=1,2", "a=1,2"), ("b=[3,5]", "'b=[3,5]'")],
+)
+def test_the_next_command_leaves_out_a_value_that_gave_no_point(given, pasted):
+    measured = read_results(sources_in("rows.json", json.dumps([fixed_row(4), fixed_row(64)]).encode()), Hints()).points
+    run = Run("r", [replace(one, job="j", variant_label=f"a={a}") for one in measured for a in (1, 2)])
+
+    assert f"--set {pasted} --conc" in next_text(run, next_loads(run.points), [], {"j": ["r.yaml", f"--set={given}"]})
 
 
 def test_a_suspect_point_cannot_win_and_is_run_again(sweep, cli):

@@ -1,8 +1,9 @@
 """The next loads in words, and as `run` commands that add them to their run."""
 
+import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sweepscope.records.runs import Run
 from sweepscope.review.next_loads import NextLoad
@@ -10,6 +11,7 @@ from sweepscope.support.terminal import one_line, plural
 
 _MOST_COMMANDS = 5
 _NO_RECIPE = "RECIPE"
+_PLAIN_LIST = re.compile(r"--set=(\+?([^=]+))=\[?([\w.+-]+(?:, ?[\w.+-]+)+)]?")
 
 
 def next_text(
@@ -20,10 +22,11 @@ def next_text(
     jobs: dict[object, dict[str, None]] = defaultdict(dict)
     for point in run.points:
         jobs[point.curve, point.deployment] |= dict.fromkeys(known.get(point.job or "", ()))
+    labels = {part for point in run.points for part in (point.variant_label or "").split(", ")}
     commands: dict[object, tuple[list[str], list[NextLoad]]] = {}
     for one in loads:
         place = one.like.curve, one.like.deployment
-        words = _newest_of_each(list(jobs[place]))
+        words = [_without_barren_values(word, labels) for word in _newest_of_each(list(jobs[place]))]
         commands.setdefault(tuple(words) or place, (words, []))[1].append(one)
     if not commands:
         return "Next: nothing. No point is suspect, and no gap is worth another load."
@@ -36,6 +39,19 @@ def _newest_of_each(words: Sequence[str]) -> list[str]:
     """Merges the arguments of several jobs. Of two `--set` for one path, the later stands."""
     by_key = {word.split("=")[1] if word.startswith("--set=") else word: word for word in words}
     return sorted(by_key.values(), key=lambda word: word.startswith("--"))
+
+
+def _without_barren_values(word: str, labels: Collection[str]) -> str:
+    """Takes out of a `--set` the listed values that gave no point at all, since their jobs would only fail again."""
+    if not (found := _PLAIN_LIST.fullmatch(word)):
+        return word
+    typed, path, listed = found.groups()
+    values, names = re.split(", ?", listed), (path, path.rpartition(".")[2])
+    kept = [value for value in values if any(f"{name}={value}" in labels for name in names)]
+    if len(kept) in (0, len(values)):
+        return word
+    # A lone value keeps its label only as a list.
+    return f"--set={typed}={','.join(kept) if kept[1:] else f'[{kept[0]}]'}"
 
 
 def _block(run: Run, words: Sequence[str], loads: Sequence[NextLoad], options: Sequence[str]) -> Iterator[str]:
