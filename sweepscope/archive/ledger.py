@@ -107,6 +107,11 @@ class Ledger:
         """Tells whether all of the run is official."""
         return 0 < len(self.published_attempts(run)) == len(run.attempts)
 
+    def is_replaced(self, run_id: str) -> bool:
+        """Tells whether the run published curves, and other runs have taken the place of them all."""
+        curves = {edition.curve for entry in self.publications_of(run_id) for edition in entry.curves}
+        return bool(curves) and not any(one.entry.run == run_id for curve in curves for one in self.current(curve))
+
     def relabellings(self, run_id: str) -> Sequence[Relabelling]:
         return self._index.relabellings.get(run_id, ())
 

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from sweepscope.archive.ledger import Ledger
 from sweepscope.archive.store import Archive
 from sweepscope.catalog import names
 from sweepscope.commands.options import archive_option, format_option, list_option
@@ -49,7 +50,8 @@ def command(
     elif records and only_void:
         click.echo(aligned(list(records[0]), (list(map(_cell, record.values())) for record in records)))
     elif records:
-        click.echo(aligned(_COLUMNS, map(_row, records), range(3, 7)))
+        ledger = archive.ledger()
+        click.echo(aligned(_COLUMNS, (_row(record, ledger) for record in records), range(3, 7)))
 
 
 def _holds(record: dict[str, Any], models: tuple[str, ...], hardware: tuple[str, ...]) -> bool:
@@ -62,10 +64,12 @@ def _void_records(archive: Archive) -> list[dict[str, Any]]:
     return [{"run": one.run, "void_since": one.recorded_at.date().isoformat(), "reason": one.reason} for one in entries]
 
 
-def _row(record: dict[str, Any]) -> list[str]:
+def _row(record: dict[str, Any], ledger: Ledger) -> list[str]:
     cells = {key: _cell(record[key]) for key in _COLUMNS}
     if record["official_attempts"] and not record["official"]:
         cells["official"] = f"up to attempt {record['official_attempts'][-1]}"
+    if record["official_attempts"] and ledger.is_replaced(record["run"]):
+        cells["official"] = "replaced"
     return list(cells.values())
 
 

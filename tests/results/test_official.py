@@ -203,3 +203,14 @@ def test_a_dead_curve_loses_no_coverage_at_promotion(cli, add):
     add("base", sweep([4], hw="b200"), official="2026-01-01")
     add("r", sweep([4]) + sweep([4], hw="b200", tput_per_gpu=0))
     assert "lost coverage" not in cli("promote", "r", "--reason", "known").stdout
+
+
+def test_the_list_of_runs_shows_which_one_stands_after_a_rollback(add, cli):
+    def standing():
+        return {line.split()[0]: line.split()[2] for line in cli("runs").stdout.splitlines()[1:]}
+
+    add("old", sweep(), official="2026-01-01")
+    add("new", sweep(speed=2), official="2026-02-01")
+    assert standing() == {"old": "replaced", "new": "yes"}
+    cli("promote", "old")
+    assert standing() == {"old": "yes", "new": "replaced"}
