@@ -40,13 +40,14 @@ def differences(before: Series, after: Series, pairs: Sequence[Pair]) -> list[Di
         if texts := _changed(attrgetter(f"workload.{field}"), before, after, pairs):
             blocks = field in defining_fields(after.curve)
             found.append(Difference("workload", field.replace("_", " "), *texts, blocks))
-    if texts := _changed(attrgetter("image"), before, after, pairs, same_image):
-        found.append(Difference("image", "image", *texts))
+    if images := _changed(attrgetter("image"), before, after, pairs, same_image):
+        found.append(Difference("image", "image", *images))
     found += _topology(before, after, pairs)
     for name, was, now in _changed_settings(_RECORDS["engine arguments"], before, after, pairs):
         found.append(Difference("engine argument", name, was, now))
     for name, was, now in _changed_settings(attrgetter("settings"), before, after, pairs):
-        found.append(Difference("environment" if "env" in name.split(".") else "setting", name, was, now))
+        if (was, now) != images:
+            found.append(Difference("environment" if "env" in name.split(".") else "setting", name, was, now))
     for name, was, now in _changed_settings(_RECORDS["versions"], before, after, pairs, str):
         if _UNSET not in (was, now):  # a version that one side does not state is unknown
             found.append(Difference("version", name, was, now))
