@@ -8,15 +8,16 @@ from pathlib import Path
 
 import click
 
-from sweepscope.config.checkout import Workspace
+from sweepscope.config.checkout import Workspace, repository_around
 from sweepscope.config.documents import Kind
-from sweepscope.config.files import YAML_SUFFIXES, absolute, is_folder, yaml_files
+from sweepscope.config.files import SCRIPT_SUFFIXES, YAML_SUFFIXES, absolute, is_folder, yaml_files
 from sweepscope.config.recipe import Recipe
 from sweepscope.config.variants import select, split_selector
 from sweepscope.jobs.binding import load_recipes, standalone
 from sweepscope.jobs.launch_scripts import LaunchScripts
 from sweepscope.jobs.rows_of_recipes import with_rows
 from sweepscope.jobs.scripts.following import RowScripts
+from sweepscope.jobs.scripts.runs import ScriptFiles, run_alone
 from sweepscope.jobs.selection import Request, Selection
 from sweepscope.jobs.since import compare_jobs
 from sweepscope.publish.text.job_changes import changes_record, changes_text
@@ -42,7 +43,7 @@ _MAY_BE_RECIPE = (Kind.RECIPE, Kind.BROKEN)
 @click.option("--since", metavar="REF", help="Show how the resolved jobs differ from those at this git revision.")
 @click.option("--format", "style", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
 def show(references: tuple[str, ...], config_files: tuple[str, ...], since: str | None, style: str) -> None:
-    """Show what a recipe or a master entry launches.
+    """Show what a recipe, a script or a master entry launches.
 
     A folder stands for every recipe in it. A KEY names entries of the master configs, with * and ? as wildcards.
     With --since they only narrow the comparison, which is by default of the whole checkout.
@@ -55,15 +56,17 @@ def show(references: tuple[str, ...], config_files: tuple[str, ...], since: str 
     workspace = Workspace()
     failures: list[object] = []
     paths = [reference for reference in references if _is_path(reference)]
-    recipes = [recipe for path in paths for recipe in _recipes(path, workspace, failures)]
+    scripts = [path for path in paths if path.endswith(SCRIPT_SUFFIXES)]
+    recipes = [recipe for path in paths if path not in scripts for recipe in _recipes(path, workspace, failures)]
     variants = [one for bindings in with_rows(recipes, workspace) for one in shown_variant(bindings)]
     shown, checked, entries = list[Shown | ShownScript](variants), [one.recipe for one in variants], []
+    shown += map(_script, scripts)
     if keys := [reference for reference in references if reference not in paths]:
         selection = Selection(Request(config_keys=keys, config_files=config_files, evals="none"), workspace)
         shown += _jobs(selection, workspace, failures)
         checked, entries = [*checked, *selection.recipes], selection.entries
     if _print(shown, style, failures) and style == "text":
-        rows = [one.row for one in shown if isinstance(one, ShownScript)]
+        rows = [one.row for one in shown if isinstance(one, ShownScript) and one.row]
         findings = preflight(checked, entries, workspace, rows).findings
         if errors := sum(finding.severity is Severity.ERROR for finding in findings):
             notice(f"warning: `sweepscope check` finds {plural(errors, 'error')} here; the launch may differ or fail")
@@ -97,7 +100,7 @@ def _show_changes(references: list[str], ref: str, style: str) -> None:
 
 def _is_path(reference: str) -> bool:
     name = split_selector(reference)[0]
-    return os.path.lexists(name) or "/" in name or name.lower().endswith(YAML_SUFFIXES)
+    return os.path.lexists(name) or "/" in name or name.lower().endswith((*YAML_SUFFIXES, *SCRIPT_SUFFIXES))
 
 
 def _recipes(reference: str, workspace: Workspace, failures: list[object]) -> Iterator[Recipe]:
@@ -114,6 +117,17 @@ def _recipes(reference: str, workspace: Workspace, failures: list[object]) -> It
             failures.append(error)
             continue
         yield from (standalone(variant, workspace) for variant in variants)
+
+
+def _script(reference: str) -> ShownScript:
+    path = absolute(Path(reference))
+    files = ScriptFiles(repository_around(path.parent))
+    if (script := files.open(str(path))) is None:
+        raise InputError(f"{reference}: no such file, or it cannot be read as text")
+    run = run_alone(script, files)
+    if run.obstacle:
+        raise InputError(f"{reference} cannot be shown: {run.obstacle.replace('its script', 'the script')}")
+    return ShownScript(path.stem, None, [run])
 
 
 def _jobs(selection: Selection, workspace: Workspace, failures: list[object]) -> Iterator[Shown | ShownScript]:

@@ -13,6 +13,7 @@ class Client(NamedTuple):
     default_ratio: float | None = None  # None where it is not known, or the client has no such setting
     is_centred: bool = False  # lengths spread to both sides of the nominal one
     template_flags: tuple[str, ...] = ()
+    default_port: str = ""  # empty where it is not known
 
     def lengths(self, nominal: int, ratio: float) -> tuple[int, int]:
         """The shortest and longest length that it draws."""
@@ -30,15 +31,22 @@ OTHER = Client("the client")
 WRAPPER = Client("the client script")
 
 _IN_COMMANDS = (
-    Client("vllm bench serve", r"\bvllm bench serve\b|vllm/benchmarks/benchmark_serving\.py", 0.0, is_centred=True),
+    Client(
+        "vllm bench serve",
+        r"\bvllm bench serve\b|vllm/benchmarks/benchmark_serving\.py",
+        0.0,
+        is_centred=True,
+        default_port="8000",
+    ),
     Client(
         "SGLang's bench_serving",
         r"sglang[./](bench_serving|benchmark[./](serving|server_traffic))",
         0.0,
         False,
         ("--apply-chat-template",),
+        "30000",
     ),
-    Client("benchmark_serving.py", r"(?<![\w-])benchmark_serving(\.py)? ", 1.0, False, _TEMPLATE_FLAGS),
+    Client("benchmark_serving.py", r"(?<![\w-])benchmark_serving(\.py)? ", 1.0, False, _TEMPLATE_FLAGS, "8000"),
     Client("run_benchmark_serving", r"^run_benchmark_serving ", None, False, _TEMPLATE_FLAGS),
     AIPERF,
 )

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
+from sweepscope.catalog.scenarios import PUBLISHED_RANGE_RATIO
 from sweepscope.config.recipe import Recipe
+from sweepscope.jobs.scripts.recipes import ScriptRecipe
 from validators.context import Context
 from validators.finding import Fault, Severity
 from validators.rule import Example, Rule
@@ -13,7 +15,8 @@ RULE = Rule(
     Published runs draw each length from 0.8 to 1 times the nominal one; the setting `range-ratio` changes what is
     expected. The ratio means what the client makes of it: `vllm bench serve` spreads lengths to both sides, and
     each client has its own default. A ratio taken from the job's environment is not judged, nor are profiling runs
-    and smoke tests (named so, or with fewer than 1,000 tokens in and out).
+    and smoke tests (named so, or with fewer than 1,000 tokens in and out). A script outside any checkout that
+    leaves the ratio to its client gets only a note, unless the setting asks for another ratio.
     """,
     example=Example(
         "sglang/disaggregated.yaml",
@@ -38,6 +41,7 @@ def check(recipe: Recipe, context: Context) -> Iterator[Fault]:
         nominal = load.isl.value if load.isl else 1000
         shortest, longest = client.lengths(nominal, ratio.value)
         sent = f"exactly {nominal}" if shortest == longest else f"{shortest} to {longest}"
+        is_ones_own = isinstance(recipe, ScriptRecipe) and not context.checkout and expected == PUBLISHED_RANGE_RATIO
         yield Fault(
             ratio.place,
             f"range ratio {ratio.value:g}{'' if ratio.stated else ', its default,'} makes {client.title} send "
@@ -46,4 +50,5 @@ def check(recipe: Recipe, context: Context) -> Iterator[Fault]:
             "This client centres its range on the nominal length. Use one that draws up to it, such as sa-bench."
             if client.is_centred and expected < 1
             else f"Set `{ratio.key}` to {0 if client.is_centred else expected:g}.",
+            severity=Severity.NOTE if is_ones_own and not ratio.stated else None,
         )

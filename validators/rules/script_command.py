@@ -29,7 +29,8 @@ RULE = Rule(
     is cut off, and tests, assignments, function names and sourced paths that bash reads otherwise than was meant. In
     the server's and the client's command it finds a flag without its value or with two different ones, a word that
     belongs to no flag, and JSON that lost its quotes. The server must have a model, see its GPUs, run in the background
-    and listen where the client calls. A script that loops, sources itself or nests without end gets a note.
+    and listen where the client calls. It warns of a client with fewer prompts than its concurrency, or one that writes
+    over its last result. A script that loops, sources itself or nests without end gets a note.
     """,
     example=Example(
         "benchmarks/single_node/agentic/minimaxm3_fp8_b200.sh",

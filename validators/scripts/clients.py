@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
-from sweepscope.config.clients import NUMBER_FLAGS, TEXT_FLAGS, client_in
+from sweepscope.config.clients import CONCURRENCY_FLAGS, NUMBER_FLAGS, SAVE_FLAGS, TEXT_FLAGS, client_in
 from sweepscope.jobs.scripts.recipes import ScriptRecipe
 from sweepscope.jobs.scripts.runs import ScriptRun
 from sweepscope.shell.script import UNKNOWN, Call
 from sweepscope.support.places import Located
-from sweepscope.support.values import as_number
-from validators.finding import Fault
+from sweepscope.support.values import as_integer, as_number
+from validators.finding import Fault, Severity, also
 from validators.scripts.failures import JOB_IS_LOST, last_words
+
+_THIS_HOST = r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0)"
 
 
 def client_faults(run: ScriptRun) -> Iterator[Fault]:
@@ -22,6 +25,8 @@ def client_faults(run: ScriptRun) -> Iterator[Fault]:
             yield Fault(call.place, "the server is not put in the background", effect, "End the command with `&`.")
         for client in recipe.client_calls:
             yield from _wrong_values(client, run)
+            yield from _too_few_prompts(client)
+        yield from _overwritten(recipe.client_calls, run.trace.calls)
     if len(run.recipes) == 1:
         yield from _other_port(run.recipes[0], run.trace.calls)
     if run.servers and run.trace.is_complete and not any(recipe.client_calls for recipe in run.recipes):
@@ -67,7 +72,7 @@ def _other_port(recipe: ScriptRecipe, calls: list[Call]) -> Iterator[Fault]:
             yield Fault(
                 served.place,
                 f"the server listens on port {served.value}{'' if served.stated else ' by default'}, "
-                f"but the client calls {asked.value}",
+                f"but the client calls {asked.value}{'' if asked.stated else ' by default'}",
                 "Nothing answers, and the job waits or fails.",
                 "Give both the same port.",
                 [(asked.place, "the client's port")],
@@ -77,6 +82,56 @@ def _other_port(recipe: ScriptRecipe, calls: list[Call]) -> Iterator[Fault]:
 def _port_of(client: Call) -> Located[str] | None:
     address = client.option("--base-url", "--url")
     if address is None:
-        return client.option("--port")
-    found = re.search(r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d+)", address.value)
+        return client.option("--port") or _default_port(client)
+    found = re.search(rf"{_THIS_HOST}:(\d+)", address.value)
     return address.holding(found[1]) if found else None
+
+
+def _default_port(call: Call) -> Located[str] | None:
+    client, host, backend = client_in(call.line), call.option("--host"), call.option("--backend")
+    if not (client and client.default_port and call.values("--model", "--num-prompts", *CONCURRENCY_FLAGS)):
+        return None
+    if call.may_hide_flags() or (host and not re.fullmatch(_THIS_HOST, host.value)):
+        return None
+    if "SGLang" in client.title and backend and not backend.value.startswith("sglang"):
+        return None  # It has a port for each backend.
+    return Located(client.default_port, call.place, stated=False)
+
+
+def _too_few_prompts(client: Call) -> Iterator[Fault]:
+    prompts, limit = client.option("--num-prompts"), client.option(*CONCURRENCY_FLAGS)
+    if not (prompts and limit and client.values(*SAVE_FLAGS)) or client.may_hide_flags():
+        return
+    if 0 < (as_integer(prompts.value) or 0) < (as_integer(limit.value) or 0):
+        yield Fault(
+            prompts.place,
+            f"the client sends only {prompts.value} requests, so it never reaches concurrency {limit.value}",
+            "The result is labelled with a load that the server never had.",
+            "Send several requests for each user, such as ten times the concurrency.",
+            [also(limit, "the concurrency")],
+            severity=Severity.WARNING,
+            topic="--num-prompts",
+        )
+
+
+def _overwritten(clients: list[Call], calls: list[Call]) -> Iterator[Fault]:
+    """Finds a result file that the next load writes again, with no command between that could have kept it."""
+    if len(clients) < 2:
+        return
+    acting = (call for call in calls if not (call.only_prints or call.is_followed or call.program == "sleep"))
+    for first, second in pairwise(acting):
+        name = second.option("--result-filename")
+        if not (name and first.span == second.span and second in clients) or second.flag("--append-result"):
+            continue
+        files = [[word.text for word in one.values("--result-dir", "--result-filename")] for one in (first, second)]
+        is_certain = UNKNOWN not in "".join(files[0]) and not second.may_hide_flags()
+        if is_certain and files[0] == files[1] and first.texts != second.texts:
+            yield Fault(
+                name.place,
+                f"each run of the client writes `{name.value}` again",
+                "Only the last result is left.",
+                "Put what differs, such as the concurrency, into the file's name.",
+                severity=Severity.WARNING,
+                topic="--result-filename",
+            )
+            return

@@ -28,7 +28,7 @@ def shown_variant(bindings: Sequence[Recipe]) -> Iterator[Shown]:
     """Gives a variant once for each set of workers that its rows give it, with the concurrencies of those rows."""
     by_workers: dict[str | None, list[Recipe]] = {}
     for recipe in bindings:
-        by_workers.setdefault(_if_known(lambda: recipe.topology.label), []).append(recipe)  # noqa: B023 - called at once
+        by_workers.setdefault(if_known(lambda: recipe.topology.label), []).append(recipe)  # noqa: B023 - called at once
     for recipes in by_workers.values():
         lists = list(dict.fromkeys(filter(None, map(_concurrencies, recipes))))
         loads = list(lists[0]) if len(lists) == 1 else sorted(set[int]().union(*lists))
@@ -92,7 +92,7 @@ def shown_text(shown: Shown) -> str:
     return "\n".join(lines)
 
 
-def _if_known(read: Callable[[], T]) -> T | None:
+def if_known(read: Callable[[], T]) -> T | None:
     try:
         return read()
     except Unknowable:
@@ -100,7 +100,7 @@ def _if_known(read: Callable[[], T]) -> T | None:
 
 
 def _concurrencies(recipe: Recipe) -> tuple[int, ...]:
-    found = _if_known(lambda: recipe.concurrencies)
+    found = if_known(lambda: recipe.concurrencies)
     return tuple(found.value) if found else ()
 
 
@@ -108,7 +108,7 @@ def _has_settled_workers(recipe: Recipe) -> bool:
     """Tells whether anything says what its workers are. Only a row can, for some fragments."""
     if not recipe.is_fragment:
         return True
-    return bool(recipe.workers and _if_known(lambda: [worker.gpus for worker in recipe.workers.values()]))
+    return bool(recipe.workers and if_known(lambda: [worker.gpus for worker in recipe.workers.values()]))
 
 
 def _time_limit(recipe: Recipe) -> str:
@@ -131,7 +131,7 @@ def _nodes(recipe: Recipe) -> str:
 
 def _benchmark(shown: Shown) -> str:
     workload = shown.recipe.workload
-    loads = _if_known(lambda: workload.loads) or []
+    loads = if_known(lambda: workload.loads) or []
     lengths = dict.fromkeys(f"{load.isl.value} in, {load.osl.value} out" for load in loads if load.isl and load.osl)
     concurrencies = ", ".join(map(str, shown.concurrencies or ())) or "not stated"
     return "; ".join(
@@ -151,12 +151,12 @@ def _row(worker: Worker) -> list[str]:
 
 def engine_cells(recipe: Recipe, role: str) -> list[str]:
     """Fills the columns of `ENGINE_HEADINGS`."""
-    engine = _if_known(lambda: recipe.workers[role].engine)
+    engine = if_known(lambda: recipe.workers[role].engine)
     if engine is None:
         return ["-"] * len(ENGINE_HEADINGS)
-    cells = [str(_if_known(count) or "-") for count in (engine.gpus_used, engine.ranks)]
+    cells = [str(if_known(count) or "-") for count in (engine.gpus_used, engine.ranks)]
     for read in (engine.request_limit, engine.largest_graph, engine.context_limit):
-        found = _if_known(read)
+        found = if_known(read)
         unit = " tokens" if read == engine.largest_graph and engine.graphs_count_tokens else ""
         cells.append(f"{found.value}{unit}{'' if found.stated else ' (default)'}" if found else "-")
     return cells
