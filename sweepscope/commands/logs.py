@@ -35,7 +35,8 @@ def command(run_id: str, wanted: str | None, archive: Archive) -> None:
     chosen = sorted(_named(list(every.values()), wanted), key=lambda one: not one.job.cause)
     for job in (one.job for one in chosen if one.job.cause or one.job.message):
         first, _, rest = str(job.cause or job.message).partition("\n")
-        click.echo(printable(f"{one_line(job.name)} ended {job.state}: {first}\n") + _quoted(rest))
+        ending = first if first.startswith(job.state) else f"{job.state}: {first}"
+        click.echo(printable(f"{one_line(job.name)} ended {ending}\n") + _quoted(rest))
     for job, logs in chosen:
         for name, text in logs:
             click.echo(one_line(f"==> {job.name}: {name.partition('/')[2]}") + f"\n{_quoted(text)}")
