@@ -8,14 +8,20 @@ import click
 from sweepscope.archive.store import Archive
 from sweepscope.commands.options import archive_option, format_option
 from sweepscope.publish.text.next_commands import next_text
-from sweepscope.publish.text.variant_words import block_markdown, block_of, block_text, variant_records
+from sweepscope.publish.text.variant_words import (
+    block_markdown,
+    block_of,
+    block_text,
+    failed_jobs_text,
+    variant_records,
+)
 from sweepscope.records.runs import Run
 from sweepscope.review.bands import bands_for
 from sweepscope.review.contests import Contest, contests
 from sweepscope.review.next_loads import next_loads
 from sweepscope.review.slo import Objective, parse_objectives
 from sweepscope.support.errors import InputError
-from sweepscope.support.terminal import notice, one_line, plural, print_json, some_of, verb
+from sweepscope.support.terminal import notice, one_line, print_json, verb
 
 
 def _objectives(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> list[Objective]:
@@ -47,11 +53,12 @@ def command(run_id: str, objectives: Sequence[Objective], output_format: str, ar
     run = archive.run(run_id)
     found = _contests(archive, run, objectives)
     if not found:
-        notice(f"Run {run_id} has no variants of one curve to compare. `run --set PATH=A,B` makes some.")
+        why = failed_jobs_text([run]) or "`run --set PATH=A,B` makes some"
+        notice(one_line(f"Run {run_id} has no variants of one curve to compare. {why}."))
     if output_format == "json":
         print_json([record for contest in found for record in variant_records(contest)])
     elif output_format == "markdown":
-        click.echo("\n\n".join(block_markdown(block_of(contest)) for contest in found))
+        click.echo("\n\n".join(block_markdown(block_of(contest, [run])) for contest in found))
     else:
         click.echo(tuning_text(archive, run, objectives))
 
@@ -60,9 +67,7 @@ def tuning_text(
     archive: Archive, run: Run, objectives: Sequence[Objective], arguments: Mapping[str, Sequence[str]] | None = None
 ) -> str:
     """Writes the tables of variants, and then the next loads. `arguments` are as for `next_text`."""
-    blocks = [block_text(block_of(contest)) for contest in _contests(archive, run, objectives)]
-    if blocks and (failed := [job.name for job in run.jobs if not job.succeeded]):
-        blocks.append(one_line(f"{plural(len(failed), 'job')} failed, and may be missing here: {some_of(failed)}"))
+    blocks = [block_text(block_of(contest, [run])) for contest in _contests(archive, run, objectives)]
     options = [word for one in [",".join(map(str, objectives))] if one for word in ("--slo", one)]
     loads = next_loads(run.points, objectives, archive.hardware())
     advice = next_text(run, loads, [*options, "--archive", str(archive.root)], arguments) if run.points else ""

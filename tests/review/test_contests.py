@@ -1,13 +1,18 @@
 """`variants`: the winner among a run's variants, and the loads to run next."""
 
+import dataclasses
 import json
 
 import pytest
 from msgspec.structs import replace
 
+from sweepscope.archive.reviews import review_runs
+from sweepscope.archive.store import Archive
 from sweepscope.ingest.reading import Hints, read_results
 from sweepscope.ingest.sources import sources_in
 from sweepscope.publish.text.next_commands import next_text
+from sweepscope.publish.text.variant_words import variants_blocks
+from sweepscope.records.provenance import Job
 from sweepscope.records.runs import Run
 from sweepscope.review.next_loads import next_loads
 from tests.rows import AIPERF_LABELS, aiperf_summary, fixed_row, write_json
@@ -125,6 +130,19 @@ def test_the_next_command_leaves_out_a_value_that_gave_no_point(given, pasted):
     run = Run("r", [replace(one, job="j", variant_label=f"a={a}") for one in measured for a in (1, 2)])
 
     assert f"--set {pasted} --conc" in next_text(run, next_loads(run.points), [], {"j": ["r.yaml", f"--set={given}"]})
+
+
+def test_a_winner_is_not_green_while_a_rivals_job_failed(sweep, tmp_path):
+    sweep({"a": everywhere(1), "b": everywhere(1.2)})
+    review = review_runs(Archive(tmp_path / "archive"), ["r"])
+    [run] = review.runs
+    attempt = replace(run.attempts[-1], jobs=(Job("c", "FAILED"),))
+
+    [sound] = variants_blocks(review)
+    [doubtful] = variants_blocks(dataclasses.replace(review, runs=[Run("r", run.points, attempts=[attempt])]))
+
+    assert (sound.lines[0].tone, doubtful.lines[0].tone) == ("good", "caution")
+    assert doubtful.lines[-1].text == "1 job failed, and may be missing here: c"
 
 
 def test_a_suspect_point_cannot_win_and_is_run_again(sweep, cli):

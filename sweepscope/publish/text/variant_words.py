@@ -13,11 +13,12 @@ from sweepscope.publish.text.pieces import Line, Table
 from sweepscope.publish.text.point_words import suspect_text
 from sweepscope.records.metrics import THROUGHPUT, default_statistic
 from sweepscope.records.model import Curve, Point
+from sweepscope.records.runs import Run
 from sweepscope.records.variants import FINGERPRINT
 from sweepscope.review.contests import Contest, Entrant, contests
 from sweepscope.review.matching import Pair, interval, median_change
 from sweepscope.review.review import Review
-from sweepscope.support.terminal import aligned, one_line, some_of
+from sweepscope.support.terminal import aligned, one_line, plural, some_of
 
 _MOST_VALUES, _LONGEST_VALUE = 24, 80
 
@@ -40,12 +41,21 @@ def variants_blocks(review: Review) -> list[VariantsBlock]:
     """Words the variants of a reviewed run, under the review's bands and objectives. Empty if it has none."""
     bands = {one.curve.hardware: one.bands for one in review.curves}
     points = [point for one in review.curves for point in one.after.points if point.variant]
-    return list(map(block_of, contests(points, bands.__getitem__, review.objectives)))
+    return [block_of(one, review.runs) for one in contests(points, bands.__getitem__, review.objectives)]
 
 
-def block_of(contest: Contest) -> VariantsBlock:
+def block_of(contest: Contest, runs: Sequence[Run]) -> VariantsBlock:
     tables = [table for table in (_by_load(contest), _summary(contest), _differences(contest)) if table.rows]
-    return VariantsBlock(contest.curve, [_outcome(contest), *_doubts(contest)], tables)
+    lines = [_outcome(contest), *_doubts(contest)]
+    if failures := failed_jobs_text(runs):
+        lines = [Line("caution", lines[0].text), *lines[1:], Line("caution", failures)]
+    return VariantsBlock(contest.curve, lines, tables)
+
+
+def failed_jobs_text(runs: Sequence[Run]) -> str:
+    """Names the jobs whose variants may have had no chance to win. Empty if none failed."""
+    failed = [job.name for run in runs for job in run.jobs if not job.succeeded]
+    return f"{plural(len(failed), 'job')} failed, and may be missing here: {some_of(failed)}" if failed else ""
 
 
 def block_text(block: VariantsBlock) -> str:
