@@ -67,6 +67,14 @@ def test_inflated_throughput_is_caught_from_latency_alone(factor):
     assert f"{factor}.0 times the concurrency" in problems(run_of(rows))["in-flight"]
 
 
+def test_a_gain_that_fails_the_audit_gets_no_green_headline(add, cli):
+    add("base", sweep(), official="2026-01-01")
+    add("r", [row | {key: value * 2 for key, value in row.items() if key.endswith("per_gpu")} for row in sweep()])
+    headline = cli("comment", "r").stdout.splitlines()[1]
+    assert headline.startswith("### ❌ Better")
+    assert headline.endswith("; the audit fails")
+
+
 def test_failed_degraded_and_unsound_points():
     assert "failed-requests" in problems(run_of(aiperf_summary(completed=3, failed=9), gpus=2))
     assert "failed-requests" in problems(run_of(aiperf_summary(completed=99, failed=1), gpus=2), "warning")

@@ -11,7 +11,7 @@ from sweepscope.publish.text import markdown, review_markdown
 from sweepscope.publish.text.curve_words import largest_change, why
 from sweepscope.publish.text.links import lasting_link, picture_links, review_link
 from sweepscope.publish.text.pieces import Line
-from sweepscope.publish.text.review_words import headline, remedy_lines, summary
+from sweepscope.publish.text.review_words import audited_headline, headline, remedy_lines, summary
 from sweepscope.publish.text.variant_words import VariantsBlock, block_markdown, variants_blocks
 from sweepscope.records.runs import Run
 from sweepscope.remote.pull_requests import PullRequest
@@ -45,7 +45,7 @@ def comment_markdown(
     winners = _first([one.titled_outcome for one in variants], "more curve")
     rest = review_markdown.bullets([*map(_shortened, winners), *lines[len(alarms) :]])
     items = [*_causes(review), review_markdown.bullets(alarms), *_changes(review), rest]
-    lead = f"### {review_markdown.sentence(headline(review))}\n\n" + "\n".join(filter(None, items))
+    lead = f"### {review_markdown.sentence(audited_headline(review))}\n\n" + "\n".join(filter(None, items))
     top = f"{MARKER}\n{_cut(printable(lead), MAX_BYTES // 4)}\n\n{_links(review, site_url, why_not_served)}"
     if site_url and not why_not_served:
         top += _pictures(review, site_url)
@@ -163,7 +163,7 @@ def _earlier_runs(reviews: Sequence[Review], site_url: str | None) -> str:
         run = review.runs[0]
         facts = [str(run.date or "undated"), run.commit and f"commit {_abbreviated(run.commit)}"]
         about = markdown.escaped(", ".join(filter(None, facts))[:_LONGEST_LINE])
-        verdict = review_markdown.sentence(_shortened(headline(review)))
+        verdict = review_markdown.sentence(_shortened(audited_headline(review)))
         lines.append(f"- {_link(run.id, review_link(review, site_url))} ({about}): {verdict}")
     return markdown.folded(f"{plural(len(reviews), 'earlier run')} of this pull request", printable("\n".join(lines)))
 

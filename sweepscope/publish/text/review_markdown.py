@@ -7,7 +7,7 @@ from sweepscope.publish.text.audit_words import finding_groups
 from sweepscope.publish.text.curve_words import deployment_lists, explanation, verdict_word
 from sweepscope.publish.text.pieces import SEVERITY_TONES, Line
 from sweepscope.publish.text.review_tables import curves_table, evals_table, pairs_table
-from sweepscope.publish.text.review_words import headline, remedy_lines, summary
+from sweepscope.publish.text.review_words import audited_headline, remedy_lines, summary
 from sweepscope.records.metrics import Metric
 from sweepscope.review.audit import Audit
 from sweepscope.review.comparison import Comparison
@@ -18,7 +18,7 @@ _SIGNS = {"bad": "❌ ", "caution": "⚠️ ", "good": "✅ ", "plain": ""}
 
 def review_markdown(review: Review) -> str:
     blocks = [
-        f"### {sentence(headline(review))}",
+        f"### {sentence(audited_headline(review))}",
         bullets([*summary(review), *remedy_lines(review.audits)]),
         curves(review),
         *(curve_detail(one, review.metrics) for one in review.curves),

@@ -8,7 +8,7 @@ from sweepscope.publish.text.audit_words import finding_groups, remedy_sentence
 from sweepscope.publish.text.curve_words import deployment_lists, explanation
 from sweepscope.publish.text.pieces import SEVERITY_TONES, Line
 from sweepscope.publish.text.review_tables import curves_table, evals_table, pairs_table
-from sweepscope.publish.text.review_words import audit_line, check_status, headline, remedy_lines, summary
+from sweepscope.publish.text.review_words import audit_line, audited_headline, check_status, remedy_lines, summary
 from sweepscope.review.audit import Audit
 from sweepscope.review.review import Review
 from sweepscope.support.terminal import aligned, one_line
@@ -20,7 +20,7 @@ _FINDINGS_OF_ONE_RULE, _FINDINGS_IN_A_REVIEW = 30, 5
 def review_text(review: Review, *, with_points: bool = False) -> str:
     """Print it with click.echo, which drops the colours in a pipe."""
     under = [*summary(review), *remedy_lines(review.audits)]
-    blocks = ["\n".join([_styled(headline(review), bold=True), *map(_styled, under)])]
+    blocks = ["\n".join([_styled(audited_headline(review), bold=True), *map(_styled, under)])]
     if review.curves:
         blocks.append(aligned(*curves_table(review)))
     for comparison in review.curves:

@@ -38,6 +38,12 @@ def headline(review: Review) -> Line:
     return Line(tone, text)
 
 
+def audited_headline(review: Review) -> Line:
+    """Gives the headline where it may be read alone, so that figures which fail the audit never look like good news."""
+    line = headline(review)
+    return Line("bad", f"{line.text}; the audit fails") if review.audit_errors and line.tone != "bad" else line
+
+
 def baseline_text(review: Review) -> str:
     """Names the runs and dates that the review is against."""
     baselines = [one.before for one in review.curves if one.before]
