@@ -68,7 +68,10 @@ def test_the_readmes_diagnostic_is_real(clone):
     assert shown in python(*shlex.split(command)[2:]).stdout
 
 
-@pytest.mark.parametrize(("page", "block"), [("README.md", 1), ("docs/reviewing.md", 0)])
+@pytest.mark.parametrize(
+    ("page", "block"),
+    [("README.md", 1), ("docs/reviewing.md", 0), ("docs/walkthrough.md", 0), ("docs/walkthrough.md", 1)],
+)
 def test_what_is_shown_of_the_sample_is_real(cli, clone, page, block):
     assert not_printed(cli, blocks(page, "console")[block]) == []
 

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from sweepscope.publish.text.curve_words import deployment_lists, explanation, why
+from sweepscope.publish.text.curve_words import deployment_lists, explanation, largest_change, why
 from sweepscope.records.series import Series
 from sweepscope.review.bands import Bands
 from sweepscope.review.comparison import compare
@@ -94,3 +94,13 @@ def test_launched_runs_are_told_apart_by_what_their_jobs_record(cli):
     text = cli("compare", "cpu-no-batching", "--archive", ROOT / "data", "--format", "json").stdout
     assert '"topology": "1 device"' in text
     assert 'so they may differ: image, environment"' in text
+
+
+def test_the_line_of_a_mixed_curve_names_both_measures():
+    before = sweep((2, 8))
+    after = [
+        retimed(row, tpot=row["median_tpot"] * slower) | {"tput_per_gpu": row["tput_per_gpu"] * 1.5}
+        for row, slower in zip(before, (0.4, 1.4), strict=True)
+    ]
+    line = largest_change(compared(before, after))
+    assert line.text.endswith("interactivity -28.6% over part of the range, but throughput +50.0%")

@@ -30,10 +30,12 @@ def verdict_word(comparison: Comparison) -> str:
 
 def largest_change(comparison: Comparison) -> Line | None:
     """Gives one line for a curve that moved: the figures that its verdict most rests on."""
-    shown = []
+    shown, named = [], None
     for sign in (-1, 1):
         if moves := [one for one in comparison.grounds if one.moved and sign * one.change > 0]:
-            most = max(moves, key=lambda one: abs(one.change))
+            # A trade of one measure for the other says more than two parts of one measure.
+            most = max([one for one in moves if one.measure != named] or moves, key=lambda one: abs(one.change))
+            named = most.measure
             size = f"about {change(most.change)} at equal interactivity" if most.estimate else change(most.change)
             shown.append(f"{most.measure} {size}" + ("" if most.whole_curve else " over part of the range"))
     if comparison.queueing:
