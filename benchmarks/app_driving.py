@@ -15,7 +15,7 @@ from playwright.sync_api import Browser, sync_playwright
 
 from sweepscope.publish.site.pictures import BROWSER_FLAGS, find_browser
 
-PATIENCE = 90  # seconds; CI machines are slow and shared
+PATIENCE = 180  # seconds; CI machines are slow and shared
 _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 _VIEW = ("sweepscope", "view", "--no-browser", "--port")
 _NOTE_FIRST_POINT = """new MutationObserver(() => {

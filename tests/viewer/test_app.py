@@ -68,11 +68,8 @@ def whole_figure(page):
     """Gives the figure without what follows the host's theme and width."""
     found = figure(page)
     labels = [annotation["text"] for annotation in found["layout"].pop("annotations")]
-    return (
-        found["data"],
-        labels,
-        {key: part for key, part in found["layout"].items() if key not in ("template", "width", "height")},
-    )
+    of_the_host = ("template", "width", "height", "margin", "legend")
+    return found["data"], labels, {key: part for key, part in found["layout"].items() if key not in of_the_host}
 
 
 def test_streamlit_is_kept_local_and_quiet():

@@ -13,8 +13,8 @@ const CHANGE_TRACE = {
   cliponaxis: false,
 };
 export const CHANGE_CAPTION =
-  "Each mark is one deployment at one load, against the same in the baseline. The shaded band applies to a curve's " +
-  "median change; single points scatter several times as much.";
+  "A full mark is one deployment at one load, against the same in the baseline, and a hollow one an estimate. The " +
+  "shaded band applies to a curve's median change; single points scatter several times as much.";
 
 /**
  * Plots the curves that are on the chart, in their colours there. Returns nothing where nothing can be compared.
@@ -76,12 +76,12 @@ function estimateTrace({ label, estimate }, { colour, symbol, isVariant }) {
   const color = isVariant ? NEUTRAL : colour;
   return {
     ...CHANGE_TRACE,
-    mode: estimate.length > 1 ? "lines" : "markers",
+    // A line would run across the places that the estimate leaves out.
+    mode: "markers",
     name: plotlyText(`${label}, estimate`),
     x: estimate.map(([at]) => at),
     y: estimate.map(([, change]) => change),
     hovertext: hoverText(`${label}, estimate`, []),
-    marker: { color, symbol, size: 9 },
-    line: { color, dash: "dot" },
+    marker: { color, symbol: `${symbol}-open`, size: 6 },
   };
 }

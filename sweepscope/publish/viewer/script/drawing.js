@@ -1,7 +1,7 @@
 // Puts a chart on the page, makes it answer the pointer, and makes a picture of it.
 
 import { download } from "./dom.js";
-import { isNarrow, plainText, plotlyText } from "./styles.js";
+import { isNarrow, LEGEND_AT_THE_FOOT, plainText, plotlyText } from "./styles.js";
 
 /** @typedef {HTMLElement & Partial<Figure> & { on?: Function, removeAllListeners?: Function }} Plotted */
 
@@ -147,7 +147,7 @@ export function slide({ figure, height: least, heading }, shown) {
   const place = { xref: "container", x: 0.02, yref: "container", y: 1 - 32 / height, yanchor: "top" };
   const title = { text: plotlyText(heading?.title ?? ""), font: { size: 22, weight: 600 }, subtitle, ...place };
   const zoomed = (/** @type {string} */ name) => ({ ...layout[name], ...(shown && { range: shown[name].range }) });
-  const legend = entries ? layout.legend : { ...layout.legend, x: 0.02, y: 0.015 };
+  const legend = entries ? layout.legend : { ...layout.legend, ...LEGEND_AT_THE_FOOT, x: 0.02, y: 0.015 };
   const sized = { ...layout, title, legend, width: SLIDE.width, height, margin };
   return themed({ data, layout: { ...sized, xaxis: zoomed("xaxis"), yaxis: zoomed("yaxis") } }, SLIDE_THEME);
 }

@@ -33,6 +33,15 @@ export const FAILING = "#e03e3e";
 const STAMP_COLOUR = "#d81098";
 const NARROW = 600;
 const LEGEND_ROW = 19;
+const AXIS_HEIGHT = 46;
+export const LEGEND_AT_THE_FOOT = {
+  orientation: "h",
+  xref: "container",
+  x: 0,
+  yref: "container",
+  y: 0,
+  yanchor: "bottom",
+};
 
 /** @param {number} index */
 export function paletteColour(index) {
@@ -88,10 +97,13 @@ export function frame(size, legendNames = []) {
   const isBeside = rows > 4 && !isNarrow(size);
   const below = isBeside ? 0 : LEGEND_ROW * rows;
   const height = isNarrow(size) ? size.height + below : size.height;
-  const place = isBeside ? { x: 1.01, y: 1 } : { orientation: "h", xref: "container", x: 0, yref: "container", y: 0 };
+  // Where the margins are too small, Plotly widens them and draws everything a second time.
+  const margin = isNarrow(size) ? { l: 4, r: 10, t: 28, b: 4 } : { l: 76, r: 10, t: 28, b: AXIS_HEIGHT + 14 + below };
+  const underAxis = { orientation: "h", x: 0, y: -AXIS_HEIGHT / (height - margin.t - margin.b), yanchor: "top" };
+  const place = isBeside ? { x: 1.01, y: 1 } : isNarrow(size) ? LEGEND_AT_THE_FOOT : underAxis;
   const layout = {
     height,
-    margin: { l: 4, r: 10, t: 28, b: 4 },
+    margin,
     hovermode: "closest",
     hoverlabel: { align: "left" },
     // On a phone, a swipe must scroll the page.
