@@ -55,7 +55,9 @@ class BareViewer:
         return json.loads(self.page.evaluate(_COMPOSE, [page, query]))
 
     def show(self, query, page="inference"):
-        self.page.evaluate("words => viewer.show(...words)", [page, query])
+        # Wherever the last test left the pointer and the page.
+        self.page.mouse.move(0, 0)
+        self.page.evaluate("words => viewer.show(...words).then(() => scrollTo(0, 0))", [page, query])
         return self.page
 
     @property

@@ -276,7 +276,10 @@ def test_a_picture_keeps_the_zoom_and_has_title_date_and_credit(viewer):
 
 def test_a_click_on_a_point_opens_its_details(viewer):
     page = viewer.show("unofficialRun=slow")
-    page.locator("#chart .scatterlayer .trace").last.locator(".point").first.click(force=True)
+    page.locator("#chart .scatterlayer .trace").last.locator(".point").first.hover(force=True)
+    expect(page.locator("#chart .hovertext")).to_contain_text("Concurrency: 32")
+    page.mouse.down()
+    page.mouse.up()
     for words in ("TP8 at concurrency 32", "vllm/vllm-openai:v1", "rows.json", "Cost per million", "TTFT (s)"):
         expect(page.locator("#point-details")).to_contain_text(words)
     page.get_by_role("link", name="Close").click()

@@ -115,8 +115,11 @@ function namedElements(target) {
 /** @param {Plotted} target @param {MouseEvent} event */
 function nameAt(target, { clientX, clientY }) {
   const named = namedElements(target).filter(({ name }) => name);
-  for (const offset of NEAR) {
-    const under = document.elementsFromPoint(clientX + offset, clientY - offset);
+  // Only for this moment: a line that took the pointer would keep it from the points on it.
+  target.classList.add("ss-probed");
+  const probes = NEAR.map((offset) => document.elementsFromPoint(clientX + offset, clientY - offset));
+  target.classList.remove("ss-probed");
+  for (const under of probes) {
     const found = named.findLast(({ node }) => under.some((one) => node.contains(one)));
     if (found) return found.name;
   }

@@ -133,7 +133,7 @@ export class Viewer {
     replaceKeepingState(this.below, nodes);
     this.addressLinks(this.below);
     const point = this.below.querySelector("#point-details h2");
-    if (point && point.textContent !== pointBefore) point.scrollIntoView({ behavior: "smooth", block: "nearest" });
+    if (point && point.textContent !== pointBefore) point.scrollIntoView({ block: "nearest" });
     await this.redraw(charts);
   }
 
