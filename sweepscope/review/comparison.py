@@ -94,6 +94,8 @@ def compare(before: Series | None, after: Series, bands: Bands, *, extends: bool
     guess = estimate(*frontiers(before, after, pairs), _widened(bands, sound).throughput) if covered.gained else None
     if sound and guess and guess.left_out and len(guess.samples) < ENOUGH_POINTS:
         guess = None  # all that is left of it lies beside the matched points, which say it better
+    if guess and guess.is_blind:
+        guess = None
     loads = min(len({point.slot for point in side.representatives}) for side in (before, after))
     too_few = len(sound) < ENOUGH_POINTS or 2 * len(pairs) < loads
     return _judged(replace(unjudged, estimate=guess, estimated=too_few)) if sound or guess else unjudged

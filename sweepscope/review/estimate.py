@@ -18,6 +18,7 @@ INTERPOLATION_ERROR = 0.05
 # Midway across a gap, the error in log throughput reaches about this times the square of the gap's own log ratio.
 _GAP_ERROR = 0.3
 _MOST_DOUBT = 0.1
+_WIDEST_TELLING_BAND = 0.25
 _STEPS = 20
 
 Knots = Sequence[tuple[float, float]]
@@ -47,6 +48,11 @@ class Estimate:
     @property
     def band_with_doubt(self) -> float:
         return share(log1p(self.band) + median(sample.doubt for sample in self.samples))
+
+    @property
+    def is_blind(self) -> bool:
+        """Tells whether it finds no change only because the gaps could explain a large one."""
+        return self.band_with_doubt > max(_WIDEST_TELLING_BAND, 2 * self.band) and not any(map(self.movement, (-1, 1)))
 
     def movement(self, sign: int) -> tuple[float, bool] | None:
         """Gives the change in one direction that is more than noise, and whether it is that of the whole range.

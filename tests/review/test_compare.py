@@ -115,6 +115,12 @@ def test_a_wide_gap_between_points_is_not_taken_for_a_change(judge, before, afte
     assert speed != 1 or abs(curve["change"]) < 0.05
 
 
+def test_a_gap_that_could_hide_any_change_is_not_called_unchanged(judge):
+    curve = judge(convex((24, 48)), base=convex((1, 1024)))
+    assert curve["verdict"] == "not-comparable"
+    assert any("too far apart for an estimate" in line for line in curve["explanation"])
+
+
 def test_lost_range_ends_where_the_baseline_did(judge):
     curve = judge(sweep(LOADS[:1], speed=0.5) + sweep(LOADS[3:]))
     assert curve["range_lost"][0][1] == pytest.approx(fixed_row(LOADS[0])["median_intvty"])

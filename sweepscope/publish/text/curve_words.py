@@ -137,6 +137,8 @@ def _why_not_comparable(comparison: Comparison) -> str:
     old, new = (knots(series) if series else () for series in (comparison.before, comparison.after))
     if not old or not new:
         return "no point matches, and one side has no sound point with an interactivity"
+    if max(old[0][0], new[0][0]) <= min(old[-1][0], new[-1][0]):
+        return "no point matches, and where the frontiers overlap their points are too far apart for an estimate"
     was, now = (_spans([(side[0][0], side[-1][0])]) for side in (old, new))
     return f"no point matches, and the frontiers share no interactivity: the baseline's is at {was}, the run's at {now}"
 
