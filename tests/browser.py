@@ -86,6 +86,10 @@ def names(found):
     return {trace["name"] for trace in found}
 
 
+def drawn(view):
+    return [trace["name"] for trace in view["figure"]["data"]]
+
+
 def downloaded(page, button):
     with page.expect_download() as download:
         page.get_by_role("button", name=button).click()

@@ -1,69 +1,12 @@
-"""Rows followed into their scripts, scripts on their own, and what a report says was examined."""
+"""Rows followed into their scripts, and what a report says was examined."""
 
 import json
 
 import pytest
 
 from sweepscope.config.checkout import Workspace
+from tests.validators.scripted_checkout import FILES, LAUNCHER, MASTER, SCRIPT
 from validators.gates import preflight
-
-SCRIPT = "benchmarks/single_node/fixed_seq_len/gptoss_fp4_h200.sh"
-LAUNCHER = "runners/launch_h200-lab.sh"
-MASTER = "configs/master.yaml"
-FILES = {
-    MASTER: """\
-gptoss-fp4-h200-vllm:
-  image: vllm/vllm-openai:v0.21.0
-  model: openai/gpt-oss-120b
-  model-prefix: gptoss
-  runner: h200-lab
-  precision: fp4
-  framework: vllm
-  multinode: false
-  scenarios:
-    fixed-seq-len:
-    - isl: 1024
-      osl: 1024
-      search-space:
-      - {tp: 2, conc-list: [4, 16, 64]}
-      - {tp: 4, ep: 4, conc-list: [128]}
-""",
-    "configs/runners.yaml": "labels:\n  h200-lab: [h200-lab_00]\n",
-    LAUNCHER: """\
-export PORT=8000
-srun --container-image="$IMAGE" --container-mounts="$GITHUB_WORKSPACE:/workspace" --container-workdir=/workspace \\
-    bash "benchmarks/single_node/${SCENARIO_SUBDIR}${EXP_NAME%%_*}_${PRECISION}_h200.sh"
-""",
-    "benchmarks/lib.sh": """\
-need() { for name in "$@"; do [[ -n "${!name:-}" ]] || exit 1; done; }
-run_benchmark_serving() {
-    [[ $1 == --* ]] || { echo "Unknown parameter: $1"; return 1; }
-    python3 utils/benchmark_serving.py --save-result "$@"
-}
-""",
-    SCRIPT: """\
-source "$(dirname "$0")/../../lib.sh"
-need MODEL TP
-more=()
-if [ "$EP_SIZE" -gt 1 ]; then more+=(--enable-expert-parallel); fi
-vllm serve "$MODEL" --port "$PORT" \\
-    -tp "$TP" \\
-    --max-model-len "$MAX_MODEL_LEN" \\
-    --max-cudagraph-capture-size 128 \\
-    "${more[@]}" $EXTRA_FLAGS > server.log 2>&1 &
-run_benchmark_serving --model "$MODEL" --backend vllm --random-input-len "$ISL" --random-output-len "$OSL" \\
-    --port "$PORT" --random-range-ratio "$RANDOM_RANGE_RATIO" --max-concurrency "$CONC"
-""",
-    "perf-changelog.yaml": "- config-keys: [gptoss-fp4-h200-vllm]\n  description: [First.]\n  pr-link: https://x.org/pull/1\n",
-}
-NEW_ENTRY = "\n- config-keys: [gptoss-fp4-h200-vllm]\n  description: [More.]\n  pr-link: https://x.org/pull/2\n"
-
-
-@pytest.fixture
-def scripted(tree):
-    for name, text in FILES.items():
-        tree.write(name, text)
-    return tree
 
 
 def report(cli, *arguments, code=0):
@@ -310,66 +253,6 @@ def test_a_script_without_end_gets_a_note_and_the_rest_is_checked(scripted, endl
     }
 
 
-def test_a_plain_script_needs_no_master_config(tree, cli):
-    server = (
-        'TP=${TP:-8}\npython -m sglang.launch_server --model-path "$MODEL" --tp $TP --dp 3 --enable-dp-attention &\n'
-    )
-    tree.write("bench.sh", server + "python -m sglang.benchmark.server_traffic --random-input-len 2048 --model x\n")
-    assert tree.rules("bench.sh") == tree.rules() == ["parallel-vs-gpus"]
-    assert ("range-ratio", "note") in [(one["rule"], one["severity"]) for one in tree.findings()]
-    tree.write("sweepscope.toml", "[check]\nrange-ratio = 1")
-    assert tree.rules() == ["parallel-vs-gpus", "range-ratio"]
-
-
-PLAIN = """\
-vllm serve acme/tiny --port 8000 &
-for c in 8 64; do
-    vllm bench serve --model acme/tiny --random-input-len 4096 --max-concurrency $c --num-prompts 640 \\
-        --save-result --result-filename c$c.json
-    sleep 1
-done
-"""
-
-
-@pytest.mark.parametrize(
-    ("edits", "said"),
-    [
-        ({}, None),
-        ({"8000": "8001"}, "the client calls 8000 by default"),
-        ({"8000": "8001", "--save-result": "--save-result $MORE"}, None),
-        ({"8000": "8001", "--save-result": "--save-result --host proxy"}, None),
-        ({"640": "32"}, "never reaches concurrency 64"),
-        ({"c$c.json": "out.json"}, "writes `out.json` again"),
-        ({"c$c.json": "out.json --append-result"}, None),
-        ({"c$c.json": "out.json --result-dir $c"}, None),
-        ({"c$c.json": "out.json", "sleep 1": "mv out.json $c.json"}, None),
-    ],
-)
-def test_slips_in_a_plain_scripts_client(tree, edits, said):
-    text = PLAIN
-    for old, new in edits.items():
-        text = text.replace(old, new)
-    tree.write("bench.sh", text)
-    messages = [one["message"] for one in tree.findings() if one["severity"] != "note"]
-    assert [said in message for message in messages] == ([True] if said else [])
-
-
-def test_show_gives_the_commands_of_a_plain_script(tree, cli):
-    tree.write("bench.sh", PLAIN)
-    [shown] = json.loads(cli("show", "bench.sh", "--format", "json").stdout)
-    assert (shown["engine"], shown["gpus"], shown["concurrencies"]) == ("vllm", 1, [8, 64])
-    assert "--result-filename c64.json" in cli("show", "bench.sh").stdout
-    tree.write("other.sh", "echo hello\n")
-    assert "starts no known server" in cli("show", "other.sh", code=2).stderr
-
-
-def test_a_plain_scripts_image_proves_the_release_and_is_fixed(tree, cli):
-    text = "docker run -d lmsysorg/sglang:v0.5.20 python3 -m sglang.launch_server --model x \\\n  {}=64\n"
-    tree.write("serve.sh", text.format("--cuda-graph-max-bs"))
-    cli("check", "serve.sh", "--fix")
-    assert (tree.root / "serve.sh").read_text() == text.format("--cuda-graph-max-bs-decode")
-
-
 def test_the_check_before_a_run_follows_rows_into_their_scripts(scripted):
     scripted.edit(SCRIPT, '-tp "$TP"', "-tp 4")
     workspace = Workspace()
@@ -381,83 +264,3 @@ def test_the_check_before_a_run_follows_rows_into_their_scripts(scripted):
 def test_no_script_is_run(scripted):
     scripted.edit(SCRIPT, "more=()", "more=(); touch ran; x=$(touch ran)")
     assert (scripted.findings(), list(scripted.root.rglob("ran"))) == ([], [])
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "rules"),
-    [
-        ("size 128", "size 256", ["changelog-missing-entry"]),
-        ("more=()", "more=(); pip install triton", ["changelog-missing-entry"]),
-        ("more=()", "more=()  # a remark\necho starting", []),
-        ("more=()", 'more=(); if [ "$TP" = 8 ]; then more=(--seed 1); fi', []),
-    ],
-)
-def test_a_script_that_runs_another_job_needs_a_changelog_entry(scripted, old, new, rules):
-    scripted.commit()
-    scripted.edit(SCRIPT, old, new)
-    assert scripted.rules(".", "--since", "HEAD") == rules
-
-
-def test_an_append_only_change_leaves_the_existing_points_alone(scripted):
-    scripted.commit()
-    scripted.append("perf-changelog.yaml", NEW_ENTRY + "  append-only: true\n")
-    scripted.edit(MASTER, "[4, 16, 64]", "[4, 16, 64, 96]")
-    assert scripted.rules(".", "--since", "HEAD") == []
-    scripted.edit(SCRIPT, "size 128", "size 256")
-    assert scripted.rules(".", "--since", "HEAD") == ["changelog-append-only"]
-
-
-def test_an_append_only_change_may_not_edit_the_recipe_of_an_existing_point(shipped):
-    shipped.commit()
-    shipped.append(
-        "perf-changelog.yaml", NEW_ENTRY.replace("gptoss-fp4-h200", "dsr1-fp4-b200-dynamo") + "  append-only: true\n"
-    )
-    shipped.edit("configs/older-master.yaml", "[512, 1024", "[256, 512, 1024")
-    shipped.edit("vllm/disaggregated.yaml", "512x1024", "256x512x1024")
-    assert shipped.rules(".", "--since", "HEAD") == []
-    shipped.edit("vllm/disaggregated.yaml", "utilization: 0.9", "utilization: 0.8")
-    assert shipped.rules(".", "--since", "HEAD") == ["changelog-append-only"]
-
-
-def test_show_since_proves_a_refactor_harmless(scripted, cli):
-    scripted.commit()
-    assert "No job uses a file" in cli("show", "--since", "HEAD").stdout
-    scripted.edit(SCRIPT, "more=()", "GRAPHS=$((2 * 64))\nmore=()")
-    scripted.edit(SCRIPT, "size 128", 'size "$GRAPHS"')
-    assert cli("show", "--since", "HEAD").stdout == "Compared 4 points with HEAD: no job changed.\n"
-
-
-def test_show_since_lists_what_a_diff_really_does(scripted, cli):
-    scripted.commit()
-    scripted.edit(
-        SCRIPT, "(--enable-expert-parallel)", "(--enable-expert-parallel); export HF_TOKEN=hf_abcdefgh12345678"
-    )
-    scripted.edit(MASTER, "[4, 16, 64]", "[8, 16, 64]")
-    changes = json.loads(cli("show", "--since", "HEAD", "--format", "json").stdout)["changes"]
-    assert [(one["change"], one["concurrencies"]) for one in changes] == [
-        ("added", [8]),
-        ("changed", [128]),
-        ("removed", [4]),
-    ]
-    assert "server $HF_TOKEN" in changes[1]["settings"]
-    assert "abcdefgh" not in json.dumps(changes) + cli("show", "--since", "HEAD").stdout
-
-
-def test_show_since_covers_recipes_with_and_without_a_row(shipped, cli):
-    shipped.commit()
-    shipped.edit("sglang/overrides.yaml", "max-running-requests: 512", "max-running-requests: 256")
-    shipped.edit("vllm/disaggregated.yaml", "utilization: 0.9", "utilization: 0.8")
-    shown = cli("show", "--since", "HEAD").stdout
-    assert "roles.agg.args.max-running-requests: 512 -> 256" in shown
-    assert "gpu-memory-utilization: 0.9 -> 0.8" in shown
-    assert "max-running" not in cli("show", "dsr1-fp4-b200-dynamo-*", "--since", "HEAD").stdout
-
-
-def test_a_fault_in_a_recipe_that_no_row_runs_is_a_note_until_one_does(shipped):
-    name = "benchmarks/multi_node/srt-slurm-recipes/spare.yaml"
-    shipped.write(name, (shipped.root / "vllm/disaggregated.yaml").read_text().replace("9472", "4096"))
-    assert {one["severity"] for one in shipped.findings()} == {"note"}
-    assert shipped.rules(name) == ["context-length"]
-    shipped.commit()
-    shipped.edit("configs/older-master.yaml", "recipes/vllm/disaggregated.yaml", "recipes/spare.yaml")
-    assert "context-length" in shipped.rules(".", "--since", "HEAD")

@@ -15,6 +15,8 @@ from sweepscope.records.provenance import Provenance
 from tests.rows import disaggregated_row, eval_row, fixed_row, sweep
 
 HOSTILE = "</script><img src=x onerror=alert(1)> **bold** [a](b) @team ../up"
+DSR1 = "g_model=dsr1&i_seq=1k/1k"
+SLOW, FEBRUARY = "UNOFFICIAL slow · h200 vllm fp8", "baseline february, 2026-02-10 · h200 vllm fp8"
 
 
 def add_run(archive, run_id, rows, official=None, evals=(), **provenance):

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from sweepscope.archive.store import Archive
 from sweepscope.publish.site.pictures import PLOTLY
 from sweepscope.publish.viewer.bundle import script_json, viewer_script, viewer_stylesheet
 from sweepscope.publish.viewer.resources import Resources
@@ -25,6 +26,11 @@ _COMPOSE = """async ([page, query]) => {
 @pytest.fixture(scope="session")
 def archive(tmp_path_factory):
     return varied_archive(tmp_path_factory.mktemp("archive"))
+
+
+@pytest.fixture
+def own(tmp_path):
+    return Archive(tmp_path / "archive")
 
 
 @pytest.fixture(scope="session")
